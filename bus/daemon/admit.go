@@ -28,11 +28,12 @@ func decodeSubmission(body []byte, key string) (submissionBody, error) {
 	var err error
 	if text := bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))); bytes.HasPrefix(text, []byte("{")) {
 		request.Contract = ""
-		if err = json.Unmarshal(text, &request); err == nil {
-			// Passing over a misspelt key or vars would double a watch, or watch the wrong thing.
-			strict := json.NewDecoder(bytes.NewReader(text))
-			strict.DisallowUnknownFields()
-			err = strict.Decode(new(submissionBody))
+		// Passing over a misspelt key or vars would double a watch, or watch the wrong thing.
+		strict := json.NewDecoder(bytes.NewReader(text))
+		strict.DisallowUnknownFields()
+		if err = strict.Decode(&request); err != nil || strict.InputOffset() < int64(len(text)) {
+			request = submissionBody{}
+			err = cmp.Or(json.Unmarshal(text, &request), err) // this names what follows the object
 		}
 		if err != nil {
 			err = refuse(bus.CodeInvalid, "Invalid submission", "The body starts like JSON, but is not a submission, whose fields are contract or template, key, vars, paused, files and comment: "+firstLine(err.Error()))

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/watcherctl/watcherctl/internal/plainjson"
 	"github.com/watcherctl/watcherctl/internal/terms"
 )
 
@@ -24,7 +25,24 @@ type Listener struct {
 type Follower struct {
 	store       *Store
 	listener    Listener
-	work, dones uint64
+	work, dones place
+}
+
+// place is how far a stream has been read, and how far the last reading went.
+type place struct{ seq, advanced uint64 }
+
+// follow scans at once if the last reading found a backlog.
+func (p *place) follow(ctx context.Context, s *Store, st stream, filter string, visit visitor) error {
+	from := p.seq
+	defer func() { p.advanced = p.seq - from }()
+	advance := func(subject string, data []byte, seq uint64) {
+		p.seq = seq
+		visit(subject, data, seq)
+	}
+	if p.advanced >= backlog {
+		return s.scan(ctx, st, filter, start{after: from}, 0, advance)
+	}
+	return s.tail(ctx, st, filter, from, advance)
 }
 
 // indexed is the subject of a record in the index, taken apart.
@@ -55,7 +73,7 @@ func parseIndexed(subject string) indexed {
 func (s *Store) Follow(ctx context.Context, listener Listener, keep bool) (*Follower, error) {
 	f := &Follower{store: s, listener: listener}
 	var err error
-	if f.dones, err = s.lastSeq(ctx, s.keys); err != nil {
+	if f.dones.seq, err = s.lastSeq(ctx, s.keys); err != nil {
 		return nil, err
 	}
 	open := map[uint64]bool{}
@@ -73,14 +91,14 @@ func (s *Store) Follow(ctx context.Context, listener Listener, keep bool) (*Foll
 		} else {
 			kept.put(r, data, seq)
 		}
-		f.work, kept.reached = seq, seq
+		f.work.seq, kept.reached = seq, seq
 	})
 	if err == nil && len(kept.bundles) > 0 {
 		s.prefetched.Store(kept)
 	}
 	if len(open) > 0 {
 		// Some of them may be half retired.
-		f.dones -= min(f.dones, maxWrites)
+		f.dones.seq -= min(f.dones.seq, maxWrites)
 	}
 	for i := 0; err == nil && i < len(orphans); i++ {
 		err = s.remove(ctx, s.index, orphans[i])
@@ -91,17 +109,15 @@ func (s *Store) Follow(ctx context.Context, listener Listener, keep bool) (*Foll
 // CatchUp tells the listener of what was stored since the last call.
 func (f *Follower) CatchUp(ctx context.Context) error {
 	s := f.store
-	err := s.tail(ctx, s.index, s.prefix.Sys("index", "work", ">"), f.work, func(subject string, data []byte, seq uint64) {
-		f.work = seq
+	err := f.work.follow(ctx, s, s.index, s.prefix.Sys("index", "work", ">"), func(subject string, data []byte, seq uint64) {
 		f.notify(parseIndexed(subject), data, seq)
 	})
 	if err != nil {
 		return err
 	}
-	return s.tail(ctx, s.keys, s.doneSubject("*"), f.dones, func(_ string, data []byte, seq uint64) {
-		f.dones = seq
+	return f.dones.follow(ctx, s, s.keys, s.doneSubject("*"), func(_ string, data []byte, _ uint64) {
 		var done finished
-		if json.Unmarshal(data, &done) == nil {
+		if plainjson.Unmarshal(data, &done) == nil {
 			f.listener.Retired(done.Key, done.Seq)
 		}
 	})

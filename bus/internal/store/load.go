@@ -196,8 +196,15 @@ func (h *Handle) Retire(ctx context.Context) error {
 	if err := s.putFinished(ctx, finished{Format: format, Key: h.key, Digest: h.digest, Seq: h.seq}); err != nil {
 		return err
 	}
-	return errors.Join(s.remove(ctx, s.index, h.seq), h.eachLedger(ctx, func(ctx context.Context, l *ledger) error {
-		err := s.removeLast(ctx, s.index, h.subject(ordersRecord, l.name))
+	var err error
+	swept := s.sweeper.sweep(ctx, h.key, h.seq)
+	if !swept.removed {
+		err = s.remove(ctx, s.index, h.seq)
+	}
+	return errors.Join(err, h.eachLedger(ctx, func(ctx context.Context, l *ledger) (err error) {
+		if !swept.hasNoOrders {
+			err = s.removeLast(ctx, s.index, h.subject(ordersRecord, l.name))
+		}
 		return errors.Join(err, l.removeProgress(ctx), s.remove(ctx, s.index, l.delivered.Load()))
 	}))
 }

@@ -15,6 +15,8 @@ const (
 	measurePeriod = time.Second
 	// idlePeriod is the same for streams with limits that this process doesn't write to.
 	idlePeriod = 5 * time.Second
+	// busyPeriod is how old a measurement may be for one of many admissions.
+	busyPeriod = 50 * time.Millisecond
 	// accountPeriod is how often an account without a limit is asked whether it has one now.
 	accountPeriod = time.Minute
 )
@@ -70,6 +72,18 @@ func (s *Store) measureSoon() <-chan struct{} {
 	return s.measureSoonLocked()
 }
 
+// measureForAdmission is measureSoon, but a busy store without limits takes the
+// last measurement if that began only just now.
+func (s *Store) measureForAdmission(busy bool) <-chan struct{} {
+	sp, limited := &s.space, s.space.isLimited()
+	sp.mu.Lock()
+	defer sp.mu.Unlock()
+	if busy && !limited && time.Since(sp.lastAt) < busyPeriod {
+		return sp.last
+	}
+	return s.measureSoonLocked()
+}
+
 func (s *Store) measureSoonLocked() <-chan struct{} {
 	sp := &s.space
 	if sp.next == nil {
@@ -87,7 +101,9 @@ func (s *Store) measureAll() {
 	for {
 		sp.mu.Lock()
 		done := sp.next
-		sp.next, sp.measuring = nil, done != nil
+		if sp.next, sp.measuring = nil, done != nil; done != nil {
+			sp.last, sp.lastAt = done, time.Now()
+		}
 		sp.mu.Unlock()
 		if done == nil {
 			return

@@ -20,10 +20,13 @@ type start struct {
 
 type visitor func(subject string, data []byte, seq uint64)
 
+// backlog is the number of messages from which a scan pays for its consumer.
+const backlog = 64
+
 // tail visits the messages after a sequence that match filter: the first few
 // singly, and a backlog in a scan, since it may grow faster than that.
 func (s *Store) tail(ctx context.Context, st stream, filter string, after uint64, visit visitor) error {
-	left := 64
+	left := backlog
 	err := s.each(ctx, st, filter, after, func(msg *jetstream.RawStreamMsg) bool {
 		visit(msg.Subject, msg.Data, msg.Sequence)
 		after, left = msg.Sequence, left-1

@@ -109,6 +109,9 @@ type space struct {
 	measuring  bool
 	// next is closed at the end of the measurement that is to begin next, if any.
 	next chan struct{}
+	// last is the same for the one that began last, at lastAt.
+	last   chan struct{}
+	lastAt time.Time
 }
 
 func (sp *space) isLimited() bool {

@@ -84,6 +84,11 @@ type Store struct {
 	copies   atomic.Int32
 	space    space
 	measurer measurer
+	// admitting counts the calls of Admit under way.
+	admitting atomic.Int32
+	// These are nil unless the server is embedded.
+	sweeper *sweeper
+	ownKeys *ownKeys
 
 	records, index, keys, nodes stream
 }
@@ -110,6 +115,7 @@ func Open(ctx context.Context, l *link.Link, cfg Config) (*Store, error) {
 		s.records.batcher = &batcher{store: s, announces: true}
 		s.index.batcher = &batcher{store: s}
 		s.keys.batcher = &batcher{store: s, pause: keysPause}
+		s.sweeper, s.ownKeys = &sweeper{store: s}, &ownKeys{}
 	}
 	for _, st := range s.streams() {
 		if err := s.find(ctx, st); err != nil {

@@ -101,6 +101,9 @@ func (s *Store) submissionSubject(key string) string {
 }
 func (s *Store) doneSubject(key string) string { return s.prefix.Sys("key", "done", key) }
 
+// manyAdmissions at a time share their requests, on an embedded server.
+const manyAdmissions = 4
+
 // Admit stores a new submission, and returns sub itself with its Seq. If the key is
 // taken by the same contract, it returns that submission, or nil if it has finished.
 func (s *Store) Admit(ctx context.Context, sub *Submission) (*Submission, error) {
@@ -113,7 +116,13 @@ func (s *Store) Admit(ctx context.Context, sub *Submission) (*Submission, error)
 	if err := s.checkSubmissionSize(max(sub.size, fit.Size(sub.IDs()))); err != nil { // the reply lists those
 		return nil, err
 	}
-	measured := s.measureSoon()
+	busy := s.admitting.Add(1) >= manyAdmissions && s.cfg.Embedded
+	defer s.admitting.Add(-1)
+	measured, unfinished := s.measureForAdmission(busy), func() bool { return false }
+	if busy {
+		known := s.ownKeys.lastKnown()
+		unfinished = func() bool { return s.unfinishedSince(ctx, sub.Key, known) }
+	}
 	if done, err := s.takenBefore(ctx, sub); done || err != nil {
 		return nil, cmp.Or(s.deleted(ctx, err), err)
 	}
@@ -122,14 +131,15 @@ func (s *Store) Admit(ctx context.Context, sub *Submission) (*Submission, error)
 	if err != nil {
 		return nil, err
 	}
-	admitted, err := s.storeSubmission(ctx, sub, subject, data)
+	admitted, err := s.storeSubmission(ctx, sub, subject, data, unfinished)
 	if admitted != sub {
 		release()
 	}
 	return admitted, cmp.Or(s.deleted(ctx, err), err)
 }
 
-func (s *Store) storeSubmission(ctx context.Context, sub *Submission, subject string, data []byte) (*Submission, error) {
+// storeSubmission reads the key's record again, unless unfinished is sure that there is none.
+func (s *Store) storeSubmission(ctx context.Context, sub *Submission, subject string, data []byte, unfinished func() bool) (*Submission, error) {
 	seq, rival, err := s.swap(ctx, s.index, subject, &nats.Msg{Subject: subject, Data: data}, 0)
 	if rival != nil {
 		return s.compareStored(ctx, rival, sub)
@@ -137,7 +147,10 @@ func (s *Store) storeSubmission(ctx context.Context, sub *Submission, subject st
 		return nil, err
 	}
 	// The key's holder may have finished between the first look and the write.
-	done, err := s.finishedKey(ctx, sub.Key)
+	done, err := finished{}, ErrNotFound
+	if !unfinished() {
+		done, err = s.finishedKey(ctx, sub.Key)
+	}
 	if errors.Is(err, ErrNotFound) {
 		sub.Seq = seq
 		return sub, nil
@@ -164,7 +177,10 @@ func (s *Store) putFinished(ctx context.Context, done finished) error {
 	if err != nil {
 		return fmt.Errorf("encoding the record of the key %s: %w", done.Key, err)
 	}
-	_, err = s.put(ctx, s.keys, &nats.Msg{Subject: s.doneSubject(done.Key), Data: data})
+	seq, err := s.put(ctx, s.keys, &nats.Msg{Subject: s.doneSubject(done.Key), Data: data})
+	if err == nil && s.ownKeys != nil {
+		s.ownKeys.add(seq, done.Key)
+	}
 	return err
 }
 

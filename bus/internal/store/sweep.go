@@ -1,0 +1,138 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// A server that syncs every write syncs each delete, but a purge only once. A
+// purge takes all records before a sequence, so it can't pass an open submission.
+const (
+	// minSweep is the fewest finished submissions that repay a sweep's requests.
+	minSweep = 8
+	// sweepPause lets them gather.
+	sweepPause = 50 * time.Millisecond
+	// sweepPatience is the age up to which an open submission is waited for. A handover waits longer.
+	sweepPatience = 1500 * time.Millisecond
+)
+
+// sweeper takes the records of many finished submissions out of the index together.
+type sweeper struct {
+	store *Store
+
+	mu      sync.Mutex
+	waiting []*retired
+	running bool
+}
+
+// retired is a submission whose key is recorded as finished.
+type retired struct {
+	key    string
+	seq    uint64
+	result chan swept
+}
+
+// swept says what a sweep has spared a submission. The rest is left to its caller.
+type swept struct{ removed, hasNoOrders bool }
+
+// sweep does nothing on a nil sweeper.
+func (w *sweeper) sweep(ctx context.Context, key string, seq uint64) swept {
+	if w == nil {
+		return swept{}
+	}
+	r := &retired{key, seq, make(chan swept, 1)}
+	w.mu.Lock()
+	if w.waiting = append(w.waiting, r); !w.running {
+		w.running = true
+		go w.run()
+	}
+	w.mu.Unlock()
+	select {
+	case result := <-r.result:
+		return result
+	case <-ctx.Done():
+		return swept{}
+	}
+}
+
+func (w *sweeper) run() {
+	var kept []*retired
+	for more := true; more; {
+		time.Sleep(sweepPause)
+		w.mu.Lock()
+		kept, w.waiting = append(kept, w.waiting...), nil
+		w.mu.Unlock()
+		kept = w.round(context.Background(), kept)
+		w.mu.Lock()
+		more = len(kept)+len(w.waiting) > 0
+		w.running = more
+		w.mu.Unlock()
+	}
+}
+
+// round answers the submissions, but for those that wait for an older one to finish.
+func (w *sweeper) round(ctx context.Context, all []*retired) (kept []*retired) {
+	s, purged, ordered := w.store, 0, uint64(math.MaxUint64)
+	if len(all) >= minSweep {
+		slices.SortFunc(all, func(a, b *retired) int { return cmp.Compare(a.seq, b.seq) })
+		count, open, err := s.countOldest(ctx, all)
+		if err == nil && count > 0 {
+			err = s.purgeThrough(ctx, all[count-1].seq)
+		}
+		if err == nil { // else each finds the cause by itself
+			purged, ordered = count, s.lastOrdered(ctx)
+		}
+		if err == nil && open != nil && time.Since(open.Time) < sweepPatience {
+			all, kept = all[:count], slices.Clone(all[count:])
+		}
+	}
+	for i, r := range all {
+		r.result <- swept{removed: i < purged, hasNoOrders: ordered < r.seq}
+	}
+	return kept
+}
+
+// countOldest counts those of the sorted submissions that come before any other in
+// the index. If that is not all of them, it gives the record of the other.
+func (s *Store) countOldest(ctx context.Context, sorted []*retired) (count int, other *jetstream.RawStreamMsg, err error) {
+	var through uint64 // up to here, the index has no submission but these
+	for i, r := range sorted {
+		if i == 0 || r.seq > through+1 {
+			err = s.each(ctx, s.index, s.submissionSubject("*"), through, func(next *jetstream.RawStreamMsg) bool {
+				if next.Sequence < r.seq || next.Sequence == r.seq && next.Subject != s.submissionSubject(r.key) {
+					other = next
+				}
+				return false
+			})
+			if err != nil || other != nil {
+				return i, other, err
+			}
+		}
+		through = r.seq
+	}
+	return len(sorted), nil, nil
+}
+
+func (s *Store) purgeThrough(ctx context.Context, seq uint64) error {
+	return s.call(ctx, "STREAM.PURGE."+s.index.name, func(ctx context.Context) error {
+		return s.index.Purge(ctx, jetstream.WithPurgeSubject(s.submissionSubject("*")), jetstream.WithPurgeSequence(seq+1))
+	})
+}
+
+// lastOrdered gives a sequence after which the index has no record of orders.
+func (s *Store) lastOrdered(ctx context.Context) uint64 {
+	msg, err := s.last(ctx, s.index, s.prefix.Sys("index", ordersRecord, ">"))
+	if errors.Is(err, ErrNotFound) {
+		return 0
+	} else if err != nil {
+		return math.MaxUint64
+	}
+	return msg.Sequence
+}
