@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -34,11 +35,19 @@ func restateLoad(ctx context.Context, r *rig, callers, count int) (best load, er
 		return best, fmt.Errorf("building bench/restate: %w: %s", err, output)
 	}
 	var rates []string
-	for _, partitions := range []int{1, 4, 24} {
-		got, err := restateOnce(ctx, r, service, partitions, callers, count)
-		if err != nil {
+	limit := 3 * time.Minute
+	for _, partitions := range []int{4, 1, 24} {
+		bounded, cancel := context.WithTimeout(ctx, limit)
+		began := time.Now()
+		got, err := restateOnce(bounded, r, service, partitions, callers, count)
+		late := errors.Is(bounded.Err(), context.DeadlineExceeded)
+		if cancel(); late && best.waits != nil {
+			rates = append(rates, fmt.Sprintf("stopped after %s with %d", seconds(limit), partitions))
+			continue
+		} else if err != nil {
 			return best, fmt.Errorf("with %d partitions: %w", partitions, err)
 		}
+		limit = min(limit, 2*time.Since(began)+10*time.Second) // a run that takes longer is not the best
 		if rates = append(rates, fmt.Sprintf("%s with %d", digits(got.rate.value), partitions)); got.rate.value > best.rate.value {
 			best = got
 		}

@@ -37,6 +37,8 @@ type batcher struct {
 	announces bool
 	// pause is the time between a round and the next.
 	pause time.Duration
+	// captured is the last answer of isCaptured. Only the batch under way uses it.
+	captured bool
 
 	mu    sync.Mutex
 	queue []*write
@@ -175,11 +177,8 @@ func (b *batcher) sendBatch(round []*write) {
 
 // commit stores the messages in a row or none of them, and gives the last one's sequence.
 func (b *batcher) commit(ctx context.Context, messages []*nats.Msg) (uint64, error) {
-	if b.announces {
-		// Announcements keep the batch's headers. A stream that captures the announced receipts would refuse them.
-		if _, err := b.store.link.JS.StreamNameBySubject(ctx, b.store.prefix.Receipt("*.*")); !errors.Is(err, jetstream.ErrStreamNotFound) {
-			return 0, errNoBatch
-		}
+	if b.captured && b.isCaptured(ctx) {
+		return 0, errNoBatch
 	}
 	nc, id := b.store.link.Conn, rand.Text()
 	var reply *nats.Msg
@@ -189,6 +188,8 @@ func (b *batcher) commit(ctx context.Context, messages []*nats.Msg) (uint64, err
 		var err error
 		if i < len(messages)-1 {
 			err = nc.PublishMsg(msg)
+		} else if b.isCaptured(ctx) { // asked here, while the server stages the others
+			return 0, errNoBatch
 		} else {
 			msg.Header.Set("Nats-Batch-Commit", "1")
 			reply, err = nc.RequestMsgWithContext(ctx, msg)
@@ -209,4 +210,14 @@ func (b *batcher) commit(ctx context.Context, messages []*nats.Msg) (uint64, err
 		return 0, errNoBatch // as for one stale fence
 	}
 	return ack.Seq, nil
+}
+
+// isCaptured reports whether a user's stream may store the announced receipts. It
+// would refuse those of a batch, since announcements keep the batch's headers.
+func (b *batcher) isCaptured(ctx context.Context) bool {
+	if b.announces {
+		_, err := b.store.link.JS.StreamNameBySubject(ctx, b.store.prefix.Receipt("*.*"))
+		b.captured = !errors.Is(err, jetstream.ErrStreamNotFound)
+	}
+	return b.captured
 }

@@ -147,15 +147,15 @@ func (h *hub) deliver(ctx context.Context, m *member, p page, lost uint64) error
 // begin positions a member that starts from the last message, or from a snapshot.
 func (h *hub) begin(ctx context.Context, m *member) error {
 	var found []Message
-	var now *info
-	r, known, asOf := h.reader(m), m.behind, m.spec.AsOf
+	r, known, asOf, now := h.reader(m), m.behind, m.spec.AsOf, h.info
 	err := h.unlocked(func() (err error) {
 		found, err = r.last(ctx, known)
 		if err == nil && r.gets && asOf != nil && len(found) > 0 && found[0].Sequence > *asOf {
 			known = min(known, *asOf) // the member then catches up on the rest
 			found, err = r.lastUpTo(ctx, known)
 		}
-		if err == nil {
+		// With no first event, a stream that was made again meanwhile is a gap like any later one.
+		if err == nil && (len(found) > 0 || m.spec.Start == Snapshot) {
 			now, err = h.freshInfo(ctx)
 		}
 		return err
