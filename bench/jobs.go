@@ -80,7 +80,7 @@ func (d *daemon) observed(ctx context.Context, n int, cause func() error) (time.
 
 // openJobs starts watches of running jobs, and waits until each has seen its job run.
 func (d *daemon) openJobs(ctx context.Context, first, end int) error {
-	return each(ctx, first, end, func(ctx context.Context, n int) error {
+	return eachFrom(ctx, 4*clients, first, end, func(ctx context.Context, n int) error {
 		if err := d.publishStatus(ctx, n, "running"); err != nil {
 			return err
 		}

@@ -12,11 +12,14 @@ import (
 )
 
 const (
-	// room is the garbage allowed between collections, and idleRoom that of an idle
-	// daemon, while that is from 40% to 400% of the live heap.
+	// Between collections a daemon may make the garbage of two looks, up to room, and an
+	// idle one idleRoom, while that is from 40% to 400% of the live heap.
 	room, idleRoom = 64 << 20, 8 << 20
 	// A daemon that allocates less than this between looks is idle.
 	idleBytes = 8 << 20
+	// The collector's share of the CPU is the rate of allocation over its percentage.
+	// So a point is allowed for each bytesPerPoint between looks, up to Go's usual 100%.
+	bytesPerPoint = 1 << 20
 )
 
 // delayFirstCollection lets the heap reach 8 MB before it is first collected. The
@@ -65,11 +68,11 @@ func tidyMemory(ctx context.Context) error {
 		}
 		metrics.Read(samples)
 		live, allocated := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
-		idle, garbage := allocated-seen < idleBytes, uint64(room)
+		idle, garbage := allocated-seen < idleBytes, min(2*(allocated-seen), room)
 		if idle {
 			garbage = idleRoom
 		}
-		percent, limit := int(min(max(100*garbage/live, 40), 400)), given
+		percent, limit := int(min(max(100*garbage/live, min((allocated-seen)/bytesPerPoint, 100), 40), 400)), given
 		if idle && live > room {
 			// Only with no percentage does the runtime force no collections. The
 			// limit covers a burst until the next look.

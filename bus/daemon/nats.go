@@ -19,6 +19,7 @@ import (
 	"github.com/watcherctl/watcherctl/bus"
 	"github.com/watcherctl/watcherctl/bus/internal/layout"
 	"github.com/watcherctl/watcherctl/internal/plainjson"
+	"github.com/watcherctl/watcherctl/internal/stack"
 	"github.com/watcherctl/watcherctl/internal/terms"
 	"github.com/watcherctl/watcherctl/record"
 )
@@ -95,6 +96,7 @@ func (d *Daemon) serveNATS(ctx context.Context) (stop func(), err error) {
 			active.RLock()
 			go func() {
 				defer func() { active.RUnlock(); <-limit }()
+				stack.Grow()
 				d.answer(ctx, handle, request)
 			}()
 		}

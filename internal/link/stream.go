@@ -28,3 +28,10 @@ func SameStream(now *jetstream.StreamInfo, created, seen time.Time) bool {
 	}
 	return !now.Created.After(seen) || stored && !oldest.After(seen)
 }
+
+// CountingTime is what a busy server may take, beyond any other request's time, to count
+// a stream's messages for a consumer. It goes through the subjects of each block.
+func CountingTime(stream *jetstream.StreamInfo) time.Duration {
+	const perSubject = 60 * time.Microsecond
+	return time.Duration(min(stream.State.NumSubjects, 5_000_000)) * perSubject
+}

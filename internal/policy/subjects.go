@@ -68,7 +68,7 @@ func (r *review) listed(subject string) {
 
 // ownStore reports whether a stream or bucket is one of the bus's, in any tenant.
 func (g *Guard) ownStore(name string) bool {
-	return slices.Contains(Streams(g.site.Prefix), name) || g.site.Private.hasStream(name)
+	return name != "" && slices.Contains(Streams(g.site.Prefix), name) || g.site.Private.hasStream(name)
 }
 
 func (r *review) stream(name string) {

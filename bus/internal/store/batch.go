@@ -25,7 +25,7 @@ const (
 	maxBatch      = 512
 	maxBatchBytes = 4 << 20
 	// keysPause lets the records of finished keys gather. No client waits for those.
-	keysPause = 40 * time.Millisecond
+	keysPause = 150 * time.Millisecond
 )
 
 // batcher sends one stream's writes in rounds. A write that finds the stream idle

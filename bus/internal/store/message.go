@@ -18,10 +18,14 @@ const callTimeout = 3 * time.Second
 
 // call makes one request, naming a permission denial on a subject that holds part.
 func (s *Store) call(ctx context.Context, part string, request func(context.Context) error) error {
+	return s.callWithin(ctx, callTimeout, part, request)
+}
+
+func (s *Store) callWithin(ctx context.Context, timeout time.Duration, part string, request func(context.Context) error) error {
 	if !s.link.Conn.IsConnected() {
 		return errors.New("the connection to NATS is down")
 	}
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	return s.link.Do(ctx, part, request)
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/watcherctl/watcherctl/internal/link"
 )
 
 // start is where a scan begins: after a sequence, at a time, or if it is zero at
@@ -51,12 +53,13 @@ func (s *Store) scan(ctx context.Context, st stream, filter string, from start, 
 	} else if from.after > 0 {
 		cfg.DeliverPolicy, cfg.OptStartSeq = jetstream.DeliverByStartSequencePolicy, from.after+1
 	}
-	end, err := s.lastSeq(ctx, st)
-	if err != nil || end == 0 {
+	found, err := s.fresh(ctx, st.name)
+	if err != nil || found.CachedInfo().State.LastSeq == 0 {
 		return err
 	}
+	end, patience := found.CachedInfo().State.LastSeq, callTimeout+link.CountingTime(found.CachedInfo())
 	var consumer jetstream.Consumer
-	err = s.call(ctx, "CONSUMER.CREATE."+st.name, func(ctx context.Context) (err error) {
+	err = s.callWithin(ctx, patience, "CONSUMER.CREATE."+st.name, func(ctx context.Context) (err error) {
 		consumer, err = st.CreateConsumer(ctx, cfg)
 		return err
 	})
@@ -75,17 +78,22 @@ func (s *Store) scan(ctx context.Context, st stream, filter string, from start, 
 	if most > 0 && info.NumPending > most {
 		return errTooLong
 	}
-	reached := max(info.Delivered.Stream, from.after)
+	reached, stalled := max(info.Delivered.Stream, from.after), false
 	if info.NumPending > 0 {
-		if err := s.consume(ctx, st, consumer, end, func(subject string, data []byte, seq uint64) {
+		began := reached
+		if err := s.consume(ctx, st, consumer, end, patience, func(subject string, data []byte, seq uint64) {
 			reached = seq
 			visit(subject, data, seq)
 		}); err != nil && !errors.Is(err, errNothingSent) {
 			return fmt.Errorf("scanning %s: %w", st.name, err)
+		} else if err != nil {
+			stalled = reached > began
 		}
 	}
 	if reached >= end {
 		return nil
+	} else if stalled { // the server was busy, and too much may be left to read singly
+		return s.scan(ctx, st, filter, start{after: reached}, 0, visit)
 	}
 	// The consumer may be on a replica that lags, or the server may have refused
 	// its subscription at a limit. The leader has the rest.
@@ -101,7 +109,7 @@ func (s *Store) eachUpTo(ctx context.Context, st stream, filter string, after, e
 }
 
 // consume visits a consumer's messages up to end. No visit outlasts it.
-func (s *Store) consume(ctx context.Context, st stream, consumer jetstream.Consumer, end uint64, visit visitor) error {
+func (s *Store) consume(ctx context.Context, st stream, consumer jetstream.Consumer, end uint64, patience time.Duration, visit visitor) error {
 	var count atomic.Uint64
 	var visiting sync.Mutex
 	over, result := false, make(chan error, 1)
@@ -143,7 +151,7 @@ func (s *Store) consume(ctx context.Context, st stream, consumer jetstream.Consu
 		}
 		// The rest may have been deleted under us.
 		var info *jetstream.ConsumerInfo
-		err = s.call(ctx, "CONSUMER.INFO."+st.name, func(ctx context.Context) (err error) {
+		err = s.callWithin(ctx, patience, "CONSUMER.INFO."+st.name, func(ctx context.Context) (err error) {
 			info, err = consumer.Info(ctx)
 			return err
 		})

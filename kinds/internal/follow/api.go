@@ -65,6 +65,10 @@ func (a *api) subject(verb string) string {
 }
 
 func (a *api) request(ctx context.Context, verb string, q query) (*reply, error) {
+	return a.requestWithin(ctx, requestTimeout, verb, q)
+}
+
+func (a *api) requestWithin(ctx context.Context, timeout time.Duration, verb string, q query) (*reply, error) {
 	if !a.link.Conn.IsConnected() {
 		return nil, errDisconnected
 	}
@@ -75,7 +79,7 @@ func (a *api) request(ctx context.Context, verb string, q query) (*reply, error)
 			return nil, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	var r reply
 	err := a.link.Do(ctx, verb, func(ctx context.Context) error {

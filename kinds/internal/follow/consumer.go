@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/watcherctl/watcherctl/internal/link"
 	"github.com/watcherctl/watcherctl/internal/turn"
 )
 
@@ -70,8 +71,11 @@ type request struct {
 }
 
 // openConsumer makes a consumer that starts after a sequence, or, with last, at the
-// last message that matches.
-func (a *api) openConsumer(ctx context.Context, stream string, filters []string, after uint64, last bool) (*consumer, error) {
+// last message that matches. It is called without the lock.
+func (h *hub) openConsumer(ctx context.Context, filters []string, after uint64, last bool) (*consumer, error) {
+	h.mu.Lock()
+	a, stream, timeout := &h.api, h.stream, requestTimeout+link.CountingTime(&h.info.StreamInfo)
+	h.mu.Unlock()
 	t := &consumer{api: a, stream: stream, name: "watcherctl-" + rand.Text(), inbox: a.link.Conn.NewInbox(), reached: after, refused: a.link.Refused()}
 	t.settled.Store(-1)
 	config := &jetstream.ConsumerConfig{
@@ -98,7 +102,7 @@ func (a *api) openConsumer(ctx context.Context, stream string, filters []string,
 		// Not cut short by ctx at once, or the consumer could be made after we
 		// had asked to delete it.
 		graceCtx, cancel := withGrace(ctx)
-		_, err = a.request(graceCtx, verb, query{Stream: stream, Consumer: config})
+		_, err = a.requestWithin(graceCtx, timeout, verb, query{Stream: stream, Consumer: config})
 		cancel()
 	}
 	if err != nil {

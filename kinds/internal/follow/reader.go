@@ -79,7 +79,7 @@ func (r *reader) singly(ctx context.Context, p *page, to uint64, count int) erro
 }
 
 func (r *reader) inBulk(ctx context.Context, p *page, to uint64) error {
-	t, err := r.api.openConsumer(ctx, r.stream, r.filters, p.reached, false)
+	t, err := r.openConsumer(ctx, r.filters, p.reached, false)
 	if err != nil {
 		return err
 	}
@@ -139,7 +139,7 @@ func (r *reader) lastOf(ctx context.Context, filter string, known uint64) ([]Mes
 	if allowed {
 		return found, err
 	}
-	t, err := r.api.openConsumer(ctx, r.stream, []string{filter}, 0, true)
+	t, err := r.openConsumer(ctx, []string{filter}, 0, true)
 	if err != nil {
 		return nil, err
 	}
