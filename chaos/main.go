@@ -86,7 +86,7 @@ func (o options) run() (err error) {
 	if err := o.build(ctx, dir); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(ctx, 30*time.Minute)
+	ctx, cancel := context.WithTimeout(ctx, time.Hour)
 	defer cancel()
 	r := &rig{dir: dir}
 	defer r.close()

@@ -12,7 +12,7 @@ import (
 const (
 	canaries = 36
 	// longTimeout is a timeout that no run reaches.
-	longTimeout = "timeout = \"9m\"\n"
+	longTimeout = "timeout = \"2h\"\n"
 )
 
 // plan makes the canaries' scenarios, and then others until there are enough watches.

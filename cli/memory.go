@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync/atomic"
 	"time"
 
 	"github.com/watcherctl/watcherctl/internal/turn"
@@ -17,9 +18,9 @@ const (
 	room, idleRoom = 64 << 20, 8 << 20
 	// A daemon that allocates less than this between looks is idle.
 	idleBytes = 8 << 20
-	// The collector's share of the CPU is the rate of allocation over its percentage.
-	// So a point is allowed for each bytesPerPoint between looks, up to Go's usual 100%.
-	bytesPerPoint = 1 << 20
+	// While manyLoading submissions are loaded, the heap may double as usual. At 40% the
+	// collector would take a third of a restart's time.
+	manyLoading = 10_000
 )
 
 // delayFirstCollection lets the heap reach 8 MB before it is first collected. The
@@ -51,7 +52,7 @@ func fitMemory(system turn.System) int64 {
 // live for hours. Left alone, the runtime lets that heap double with garbage,
 // keeps the room, and marks all of it every two minutes even when idle. GOGC in
 // the environment turns this off, and GOMEMLIMIT still holds.
-func tidyMemory(ctx context.Context) error {
+func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 	ticker := time.NewTicker(2 * time.Second)
 	defer ticker.Stop()
 	if os.Getenv("GOGC") != "" {
@@ -72,7 +73,10 @@ func tidyMemory(ctx context.Context) error {
 		if idle {
 			garbage = idleRoom
 		}
-		percent, limit := int(min(max(100*garbage/live, min((allocated-seen)/bytesPerPoint, 100), 40), 400)), given
+		percent, limit := int(min(max(100*garbage/live, 40), 400)), given
+		if loading.Load() >= manyLoading {
+			idle, percent = false, max(percent, 100)
+		}
 		if idle && live > room {
 			// Only with no percentage does the runtime force no collections. The
 			// limit covers a burst until the next look.

@@ -19,6 +19,7 @@ import (
 	"github.com/watcherctl/watcherctl/bus/embedded"
 	"github.com/watcherctl/watcherctl/cli/internal/spool"
 	"github.com/watcherctl/watcherctl/internal/loopback"
+	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 )
 
@@ -116,7 +117,7 @@ func (s *server) serve(cmd *cobra.Command) error {
 	actors.Add(func() error { return s.reloadOn(reloading, hangups, running) }, func(error) { stopReloading() })
 	actors.Add(running.wait, func(error) { _ = running.close() }) // wait gives the same error
 	tidying, stopTidying := context.WithCancel(ctx)
-	actors.Add(func() error { return tidyMemory(tidying) }, func(error) { stopTidying() })
+	actors.Add(func() error { return tidyMemory(tidying, cfg.Limits.Loading) }, func(error) { stopTidying() })
 	if listener != nil {
 		// Added last, it is stopped last: /readyz answers during the handover.
 		actors.Add(s.site.actor(listener, running.handler(listener.Addr().String()), cfg.Log))
@@ -132,6 +133,7 @@ func (s *server) config(cmd *cobra.Command, logWriter *spool.Writer) (daemon.Con
 	cfg := daemon.Config{
 		Kinds: s.kinds, Prefix: s.conn.prefix, Replicas: s.replicas, MaxBytes: int64(s.maxBytes), Retention: time.Duration(s.retention), Host: s.host,
 		Log: slog.New(slog.NewTextHandler(logWriter, &slog.HandlerOptions{Level: s.level})), DroppedLogLines: logWriter.Dropped,
+		Limits: turn.NewLimits(turn.ThisSystem()),
 	}
 	if semver, tagged := strings.CutPrefix(version(), "v"); tagged {
 		cfg.Version = semver

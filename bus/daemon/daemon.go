@@ -114,6 +114,9 @@ func start(ctx context.Context, cfg Config, p *policy.Policy, private *policy.Pr
 	if cfg.Kinds == nil {
 		cfg.Kinds = kinds.All()
 	}
+	if cfg.Limits == nil {
+		cfg.Limits = turn.NewLimits(turn.ThisSystem())
+	}
 	d := &Daemon{cfg: cfg, service: &service{log: cmp.Or(cfg.Log, slog.New(slog.DiscardHandler)), prefix: cmp.Or(layout.Prefix(cfg.Prefix), layout.Default)}}
 	if d.rules.Store(d.newRules(p, private)); private == nil {
 		d.meter, d.process = metrics.New("", d.counts), metrics.NewProcess().CountingDropped(cfg.DroppedLogLines)
@@ -189,7 +192,7 @@ func (d *Daemon) join(ctx context.Context, has []string) (err error) {
 		}
 	}
 	d.owner = newOwner(d.log, d.store, engine.New(d.watchConfig()), host)
-	d.owner.parser.kinds = d.cfg.Kinds
+	d.owner.parser.kinds, d.owner.loading = d.cfg.Kinds, d.cfg.Limits.Loading
 	d.owner.admitterOf, d.owner.readmit = d.admitterOf, d.readmitGroup
 	rules := d.rules.Load()
 	if err := store.Retry(ctx, startTimeout, func() (err error) {

@@ -98,6 +98,8 @@ func (o *owner) loadPending() {
 // loadAll begins with the oldest submissions, whose sources have the most to catch up on.
 func (o *owner) loadAll(jobs []*job) {
 	began := time.Now()
+	o.loading.Add(int64(len(jobs)))
+	defer o.loading.Add(-int64(len(jobs)))
 	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.sub.seq, b.sub.seq) })
 	keys := make([]string, len(jobs))
 	for i, j := range jobs {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/watcherctl/watcherctl/bus/internal/fleet"
@@ -23,6 +24,8 @@ type owner struct {
 	member *fleet.Member
 	engine *engine.Engine
 	parser parser
+	// loading is the process's turn.Limits.Loading.
+	loading *atomic.Int64
 	// hosting is the part that all submissions share.
 	hosting engine.Hosting
 	// admitterOf gives a submission's Hosting.Admit, and readmit checks running watches again.
@@ -48,6 +51,8 @@ type owner struct {
 	retirements [fleet.Partitions][]retirement
 	// watches counts the daemons' open watches, and those being admitted here.
 	watches int
+	// retiring counts those of them that have ended here, and are being taken out of the index.
+	retiring int
 	// epoch counts this daemon's evictions.
 	epoch int
 	// readmissions counts the times that all running watches were checked again.
@@ -277,7 +282,7 @@ func (o *owner) ordered(key, name string, orders []terms.Order) {
 func (o *owner) reserve(count, limit int) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if count > 0 && o.watches+count > limit {
+	if count > 0 && o.watches-min(o.retiring, maxUncounted)+count > limit {
 		return false
 	}
 	o.watches += count

@@ -12,6 +12,9 @@ import (
 // keptRetirements, for each partition, covers those that can be under way at once.
 const keptRetirements = 8
 
+// maxUncounted is how many ended watches may wait to be retired without taking the room of new ones.
+const maxUncounted = 1024
+
 // retirement is a submission whose key was recorded as finished. Its record is
 // deleted from the index a moment later, so a daemon may still read that record,
 // and a crash may leave it there.
@@ -24,7 +27,8 @@ type retirement struct {
 
 // retire gives store.ErrFinished once the submission is out of the index.
 func (o *owner) retire(j *job, handle *store.Handle) error {
-	o.locked(func() { j.retiring = true })
+	o.locked(func() { j.retiring, o.retiring = true, o.retiring+len(j.sub.watches) })
+	defer o.locked(func() { o.retiring -= len(j.sub.watches) })
 	if err := store.Retry(o.ctx, time.Minute, func() error { return handle.Retire(o.ctx) }); err != nil {
 		return fmt.Errorf("retiring it: %w", err)
 	}

@@ -48,6 +48,8 @@ type Limits struct {
 	Idle int64
 	// Open counts the connections and HTTP requests that are held against Idle.
 	Open *atomic.Int64
+	// Loading counts the stored submissions that are being loaded.
+	Loading *atomic.Int64
 	// FewTasks is true if commands may well reach the limit on tasks.
 	FewTasks bool
 	// beforeCommand is called before each command starts.
@@ -80,6 +82,7 @@ func NewLimits(s System) *Limits {
 		Cores:          newCores(),
 		Idle:           s.Descriptors / 16,
 		Open:           &atomic.Int64{},
+		Loading:        &atomic.Int64{},
 		FewTasks:       s.Tasks <= fewTasks,
 		beforeCommand:  func() {},
 	}

@@ -4,11 +4,9 @@ import (
 	"fmt"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/watcherctl/watcherctl/bus/internal/layout"
 	"github.com/watcherctl/watcherctl/internal/engine"
 	"github.com/watcherctl/watcherctl/internal/eventually"
 )
@@ -24,8 +22,7 @@ type ending struct {
 
 // batchingStore has roundSize submissions, with the keys k0, k1 and so on.
 func (r *rig) batchingStore() (*Store, []*ending) {
-	s, err := Open(r.ctx, r.link, Config{Prefix: layout.Default, Life: time.Hour, Retention: time.Hour, Embedded: true})
-	r.want(err, nil)
+	s := r.openEmbedded()
 	endings := make([]*ending, roundSize)
 	for i := range endings {
 		endings[i] = &ending{ledger: r.admit(s, fmt.Sprint("k", i)).ledger("a")}

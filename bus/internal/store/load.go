@@ -193,16 +193,19 @@ func (l *Loaded) addDecoded(to *ledger, entry *record.Entry) {
 // index. Its key is recorded first, so it is taken at every moment.
 func (h *Handle) Retire(ctx context.Context) error {
 	s := h.store
-	if err := s.putFinished(ctx, finished{Format: format, Key: h.key, Digest: h.digest, Seq: h.seq}); err != nil {
+	batched, err := s.putFinished(ctx, finished{Format: format, Key: h.key, Digest: h.digest, Seq: h.seq})
+	if err != nil {
 		return err
 	}
-	var err error
-	swept := s.sweeper.sweep(ctx, h.key, h.seq)
-	if !swept.removed {
+	var done swept
+	if batched {
+		done = s.sweeper.sweep(ctx, h.key, h.seq)
+	}
+	if !done.removed {
 		err = s.remove(ctx, s.index, h.seq)
 	}
 	return errors.Join(err, h.eachLedger(ctx, func(ctx context.Context, l *ledger) (err error) {
-		if !swept.hasNoOrders {
+		if !done.hasNoOrders {
 			err = s.removeLast(ctx, s.index, h.subject(ordersRecord, l.name))
 		}
 		return errors.Join(err, l.removeProgress(ctx), s.remove(ctx, s.index, l.delivered.Load()))

@@ -165,23 +165,24 @@ func (s *Store) storeSubmission(ctx context.Context, sub *Submission, subject st
 func (s *Store) removeLate(ctx context.Context, done finished, seq uint64) error {
 	if done.Seq != seq {
 		done.Seq = seq
-		if err := s.putFinished(ctx, done); err != nil {
+		if _, err := s.putFinished(ctx, done); err != nil {
 			return err
 		}
 	}
 	return s.remove(ctx, s.index, seq)
 }
 
-func (s *Store) putFinished(ctx context.Context, done finished) error {
+// putFinished reports whether the record went in a batch with others.
+func (s *Store) putFinished(ctx context.Context, done finished) (batched bool, err error) {
 	data, err := json.Marshal(done)
 	if err != nil {
-		return fmt.Errorf("encoding the record of the key %s: %w", done.Key, err)
+		return false, fmt.Errorf("encoding the record of the key %s: %w", done.Key, err)
 	}
-	seq, err := s.put(ctx, s.keys, &nats.Msg{Subject: s.doneSubject(done.Key), Data: data})
+	seq, batched, err := s.putWith(ctx, s.keys, &nats.Msg{Subject: s.doneSubject(done.Key), Data: data})
 	if err == nil && s.ownKeys != nil {
 		s.ownKeys.add(seq, done.Key)
 	}
-	return err
+	return batched, err
 }
 
 // Taken is Admit without the write: it gives ErrNotFound for a free key.

@@ -75,7 +75,8 @@ func TestAFollowerKnowsTheOpenSubmissions(t *testing.T) {
 	s := r.open()
 	// A crash cuts this one's retirement short.
 	half := r.admit(s, "half")
-	r.want(s.putFinished(r.ctx, finished{Format: format, Key: "half", Digest: half.Digest, Seq: half.Seq}), nil)
+	_, err := s.putFinished(r.ctx, finished{Format: format, Key: "half", Digest: half.Digest, Seq: half.Seq})
+	r.want(err, nil)
 
 	open := map[string]bool{}
 	follower, err := s.Follow(r.ctx, Listener{

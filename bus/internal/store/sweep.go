@@ -42,11 +42,8 @@ type retired struct {
 // swept says what a sweep has spared a submission. The rest is left to its caller.
 type swept struct{ removed, hasNoOrders bool }
 
-// sweep does nothing on a nil sweeper.
+// sweep is for a submission that has finished together with many others.
 func (w *sweeper) sweep(ctx context.Context, key string, seq uint64) swept {
-	if w == nil {
-		return swept{}
-	}
 	r := &retired{key, seq, make(chan swept, 1)}
 	w.mu.Lock()
 	if w.waiting = append(w.waiting, r); !w.running {
