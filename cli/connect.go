@@ -16,10 +16,6 @@ import (
 	"github.com/watcherctl/watcherctl/internal/terms"
 )
 
-// consumerQueue holds the largest pull of a source's consumer, with its statuses. The
-// library's default takes half a megabyte for each stream that is followed.
-const consumerQueue = 4096 + 512
-
 // connection is the flags that reach a NATS server, as the nats tool has them.
 // A flag wins over its variable, and either wins over the context.
 type connection struct {
@@ -86,7 +82,6 @@ func (c *connection) dial(name string, extra ...nats.Option) (*nats.Conn, error)
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(250 * time.Millisecond),
 		nats.IgnoreAuthErrorAbort(),
-		nats.SyncQueueLen(consumerQueue),
 		// The library's own handler prints. Denials are reported by the calls that meet them.
 		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
 		c.override,

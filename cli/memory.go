@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	// Between collections a daemon may make the garbage of two looks, up to room, and an
+	// Between collections a daemon may make the garbage of one look, up to room, and an
 	// idle one idleRoom, while that is from 40% to 400% of the live heap.
-	room, idleRoom = 64 << 20, 8 << 20
+	room, idleRoom = 24 << 20, 8 << 20
 	// A daemon that allocates less than this between looks is idle.
 	idleBytes = 8 << 20
 	// While manyLoading submissions are loaded, the heap may double as usual. At 40% the
@@ -69,7 +69,7 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 		}
 		metrics.Read(samples)
 		live, allocated := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
-		idle, garbage := allocated-seen < idleBytes, min(2*(allocated-seen), room)
+		idle, garbage := allocated-seen < idleBytes, min(allocated-seen, room)
 		if idle {
 			garbage = idleRoom
 		}

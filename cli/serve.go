@@ -209,8 +209,7 @@ func (s *server) embed(cfg *daemon.Config) (disconnect func(), err error) {
 	}
 	s.connectTenant = func(tenant string) (*nats.Conn, error) {
 		name := strings.TrimSpace("watcherctl serve " + tenant)
-		return ns.Connect(nats.Name(name), nats.MaxReconnects(-1), nats.SyncQueueLen(consumerQueue),
-			nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+		return ns.Connect(nats.Name(name), nats.MaxReconnects(-1), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
 	}
 	nc, err := s.connectTenant("")
 	if err != nil {

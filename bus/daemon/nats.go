@@ -19,7 +19,6 @@ import (
 	"github.com/watcherctl/watcherctl/bus"
 	"github.com/watcherctl/watcherctl/bus/internal/layout"
 	"github.com/watcherctl/watcherctl/internal/plainjson"
-	"github.com/watcherctl/watcherctl/internal/stack"
 	"github.com/watcherctl/watcherctl/internal/terms"
 	"github.com/watcherctl/watcherctl/record"
 )
@@ -96,7 +95,6 @@ func (d *Daemon) serveNATS(ctx context.Context) (stop func(), err error) {
 			active.RLock()
 			go func() {
 				defer func() { active.RUnlock(); <-limit }()
-				stack.Grow()
 				d.answer(ctx, handle, request)
 			}()
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/watcherctl/watcherctl/internal/machine"
-	"github.com/watcherctl/watcherctl/internal/stack"
 	"github.com/watcherctl/watcherctl/internal/terms"
 	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
@@ -91,7 +90,6 @@ func (w *watch) begin(past Past, lastOrder int64, inputs []machine.Input) {
 
 // work empties the mailbox.
 func (w *watch) work() {
-	stack.Grow()
 	slice := turn.Slice{Cores: w.group.cfg.Sources.Cores}
 	defer slice.End()
 	for {

@@ -4,6 +4,7 @@
 package webclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -133,7 +134,7 @@ func (c *Client) newTransport(config *tls.Config) *http.Transport {
 		buffers = 256
 	}
 	return &http.Transport{
-		WriteBufferSize:        buffers,
+		WriteBufferSize:        cmp.Or(buffers, 1<<10),
 		ReadBufferSize:         buffers,
 		DialContext:            c.dial,
 		Proxy:                  beforeAttempt,

@@ -159,7 +159,7 @@ func (h *hub) newPass(late []*member, known *survey) func() {
 // came. A member whose feed is full drops out. It stops where the stream may
 // have lost messages.
 func (h *hub) scan(r reader, members *subject.Index[*member], known *survey, after, to uint64) uint64 {
-	t, err := h.openConsumer(h.ctx, r.filters, after, false)
+	t, err := h.openConsumer(h.ctx, r.filters, after, false, pageMessages)
 	if err != nil {
 		return after
 	}

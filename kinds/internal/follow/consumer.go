@@ -20,9 +20,11 @@ import (
 
 const (
 	pageMessages = 512
-	// drainPageMessages is the page of a drain, for which a verdict waits. cli.consumerQueue must hold it.
+	// drainPageMessages is the page of a drain, for which a verdict waits.
 	drainPageMessages = 8 * pageMessages
 	pageBytes         = 4 << 20
+	// statuses is the room in a consumer's queue beyond its page.
+	statuses = 64
 	// heartbeat is how often an idle shared consumer shows that it lives, and
 	// maxSilence how long any consumer may say nothing.
 	heartbeat  = 2 * time.Second
@@ -46,7 +48,11 @@ type consumer struct {
 	stream, name string
 	inbox        string
 	sub          *nats.Subscription
-	pulls        int
+	// queue has what has arrived on sub, and taken counts what has left it.
+	queue chan *nats.Msg
+	taken atomic.Int64
+	// pageSize is the most messages that a pull asks for.
+	pageSize, pulls int
 	// refused is the link's count from before sub was made.
 	refused int64
 	// delivered counts messages, to be compared with the server's count.
@@ -72,11 +78,12 @@ type request struct {
 
 // openConsumer makes a consumer that starts after a sequence, or, with last, at the
 // last message that matches. It is called without the lock.
-func (h *hub) openConsumer(ctx context.Context, filters []string, after uint64, last bool) (*consumer, error) {
+func (h *hub) openConsumer(ctx context.Context, filters []string, after uint64, last bool, pageSize int) (*consumer, error) {
 	h.mu.Lock()
 	a, stream, timeout := &h.api, h.stream, requestTimeout+link.CountingTime(&h.info.StreamInfo)
 	h.mu.Unlock()
 	t := &consumer{api: a, stream: stream, name: "watcherctl-" + rand.Text(), inbox: a.link.Conn.NewInbox(), reached: after, refused: a.link.Refused()}
+	t.pageSize, t.queue = pageSize, make(chan *nats.Msg, pageSize+statuses)
 	t.settled.Store(-1)
 	config := &jetstream.ConsumerConfig{
 		Name: t.name, AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: inactiveThreshold,
@@ -93,18 +100,14 @@ func (h *hub) openConsumer(ctx context.Context, filters []string, after uint64, 
 		config.FilterSubject, verb = filters[0], verb+"."+filters[0]
 	}
 	var err error
-	if t.sub, err = a.link.Conn.SubscribeSync(t.inbox + ".*"); err != nil {
+	if t.sub, err = a.link.Conn.ChanSubscribe(t.inbox+".*", t.queue); err != nil {
 		return nil, err
 	}
-	// Pulls bound what can arrive.
-	err = t.sub.SetPendingLimits(-1, -1)
-	if err == nil {
-		// Not cut short by ctx at once, or the consumer could be made after we
-		// had asked to delete it.
-		graceCtx, cancel := withGrace(ctx)
-		_, err = a.requestWithin(graceCtx, timeout, verb, query{Stream: stream, Consumer: config})
-		cancel()
-	}
+	// Not cut short by ctx at once, or the consumer could be made after we
+	// had asked to delete it.
+	graceCtx, cancel := withGrace(ctx)
+	_, err = a.requestWithin(graceCtx, timeout, verb, query{Stream: stream, Consumer: config})
+	cancel()
 	if err != nil {
 		_ = t.sub.Unsubscribe()
 		return nil, fmt.Errorf("making a consumer: %w", err)
@@ -144,10 +147,9 @@ func (t *consumer) close() {
 // counts gives how much has been taken from the subscription, and how much has
 // arrived there.
 func (t *consumer) counts() (taken, arrived int64) {
-	// In this order, a message that is taken meanwhile is not left out.
-	queued, _, _ := t.sub.Pending()
-	taken, _ = t.sub.Delivered()
-	return taken, taken + int64(queued)
+	taken = t.taken.Load()
+	arrived, _ = t.sub.Delivered()
+	return taken, arrived
 }
 
 // idle reports whether the consumer has dealt with all that arrived, and the server
@@ -180,19 +182,22 @@ func (t *consumer) pull(ctx context.Context, r request, each func(*Message) erro
 		defer watchdog.Stop()
 		for over := false; !over && count > 0 && room > 0; watchdog.Reset(maxSilence) {
 			if r.heartbeat > 0 && t.pending == 0 {
-				taken, _ := t.sub.Delivered()
-				t.settled.Store(taken)
+				t.settled.Store(t.taken.Load())
 			}
-			msg, err := t.sub.NextMsgWithContext(ctx)
+			var msg *nats.Msg
+			select {
+			case msg = <-t.queue:
+				t.taken.Add(1)
+			case <-ctx.Done():
+			}
+			var err error
 			switch {
 			case ctx.Err() != nil && t.mayBeRefused():
 				return errAtLimit
 			case ctx.Err() != nil:
 				return context.Cause(ctx)
-			case errors.Is(err, nats.ErrNoResponders):
+			case msg.Reply == "" && msg.Header.Get("Status") == "503": // no responders
 				return jetstream.ErrConsumerNotFound
-			case err != nil:
-				return err
 			case msg.Reply != "":
 				count, room = count-1, room-msg.Size()
 				err = t.take(msg, each)
@@ -245,18 +250,18 @@ func (t *consumer) status(header nats.Header, each func(*Message) error) (over, 
 
 // page makes one pull on the way to a sequence that the stream is known to
 // have had. A replica can run out of messages before it, and is then asked how far it is.
-func (t *consumer) page(ctx context.Context, to uint64, count int, replicated bool, each func(*Message)) error {
+func (t *consumer) page(ctx context.Context, to uint64, replicated bool, each func(*Message)) error {
 	found := func(m *Message) error {
 		if m != nil {
 			each(m)
 		}
 		return nil
 	}
-	exhausted, err := t.pull(ctx, request{count: count}, found)
+	exhausted, err := t.pull(ctx, request{count: t.pageSize}, found)
 	switch {
 	case err != nil || !exhausted || t.reached >= to:
 	case replicated:
-		_, err = t.pull(ctx, request{count: count, heartbeat: 25 * time.Millisecond, expires: 100 * time.Millisecond}, found)
+		_, err = t.pull(ctx, request{count: t.pageSize, heartbeat: 25 * time.Millisecond, expires: 100 * time.Millisecond}, found)
 	default:
 		t.reached = to
 	}

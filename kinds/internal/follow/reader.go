@@ -79,7 +79,11 @@ func (r *reader) singly(ctx context.Context, p *page, to uint64, count int) erro
 }
 
 func (r *reader) inBulk(ctx context.Context, p *page, to uint64) error {
-	t, err := r.openConsumer(ctx, r.filters, p.reached, false)
+	size := pageMessages
+	if r.draining {
+		size = drainPageMessages
+	}
+	t, err := r.openConsumer(ctx, r.filters, p.reached, false, size)
 	if err != nil {
 		return err
 	}
@@ -91,11 +95,7 @@ func (r *reader) inBulk(ctx context.Context, p *page, to uint64) error {
 
 func (r *reader) page(ctx context.Context, t *consumer, to uint64) (page, error) {
 	var p page
-	count := pageMessages
-	if r.draining {
-		count = drainPageMessages
-	}
-	err := t.page(ctx, to, count, r.replicated, func(m *Message) { p.messages = append(p.messages, *m) })
+	err := t.page(ctx, to, r.replicated, func(m *Message) { p.messages = append(p.messages, *m) })
 	p.reached = t.reached
 	return p, err
 }
@@ -139,13 +139,13 @@ func (r *reader) lastOf(ctx context.Context, filter string, known uint64) ([]Mes
 	if allowed {
 		return found, err
 	}
-	t, err := r.openConsumer(ctx, []string{filter}, 0, true)
+	t, err := r.openConsumer(ctx, []string{filter}, 0, true, pageMessages)
 	if err != nil {
 		return nil, err
 	}
 	defer t.close()
 	for err == nil && t.reached < known {
-		err = t.page(ctx, known, pageMessages, r.replicated, func(m *Message) { found = []Message{*m} })
+		err = t.page(ctx, known, r.replicated, func(m *Message) { found = []Message{*m} })
 	}
 	return found, err
 }

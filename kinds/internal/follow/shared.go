@@ -35,7 +35,7 @@ func (h *hub) replace(filters []string) error {
 	var first *Message
 	after := h.reached
 	err := h.unlocked(func() (err error) {
-		if t, err = h.openConsumer(h.ctx, filters, after, false); err != nil {
+		if t, err = h.openConsumer(h.ctx, filters, after, false, pageMessages); err != nil {
 			return err
 		}
 		// A first pull shows that we may pull, before anyone is told Up.
