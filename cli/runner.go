@@ -91,11 +91,12 @@ func (r *runner) run(cmd *cobra.Command, bound *contract.Bound, before []*contra
 	stopLive := report.out.Live(report.statuses)
 	system := turn.ThisSystem()
 	fitMemory(system)
+	limits := turn.NewLimits(system)
 	cfg := report.attach(watcher.Config{
 		Key:      string(r.key),
 		FailFast: r.failFast,
-		Sources:  source.Of(r.kinds, source.Config{Conn: server, JSDomain: r.conn.domain, Prefix: r.conn.prefix, Limits: turn.NewLimits(system)}),
-		Sinks:    sinks.Builtin(sinks.Config{Conn: server, Prefix: r.conn.prefix}),
+		Sources:  source.Of(r.kinds, source.Config{Conn: server, JSDomain: r.conn.domain, Prefix: r.conn.prefix, Limits: limits}),
+		Sinks:    sinks.Builtin(sinks.Config{Conn: server, Prefix: r.conn.prefix, Limits: limits}),
 	})
 	var receipts []*record.Receipt
 	err = r.reports.during(report.out, bound.Names(), report.describe, func() (err error) {

@@ -10,7 +10,6 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 
 	"github.com/watcherctl/watcherctl/internal/expr"
+	"github.com/watcherctl/watcherctl/internal/lazy"
 	"github.com/watcherctl/watcherctl/internal/templates"
 	"github.com/watcherctl/watcherctl/kind"
 )
@@ -114,12 +114,12 @@ func (p *parser) fixedText(name string, setting hclsyntax.Expression) (string, b
 
 // absolute matches the absolute paths of every system: a daemon must come to the
 // same keys as the client, wherever either runs.
-var absolute = regexp.MustCompile(`^(/|[A-Za-z]:/)`)
+var absolute = lazy.Regexp(`^(/|[A-Za-z]:/)`)
 
 // keyOf gives a file's path from the contract's folder, unless it is absolute.
 // from is the key of the file that names it.
 func keyOf(name, from string) string {
-	if name = strings.ReplaceAll(name, `\`, "/"); !absolute.MatchString(name) {
+	if name = strings.ReplaceAll(name, `\`, "/"); !absolute().MatchString(name) {
 		name = path.Dir(from) + "/" + name
 	}
 	if name = path.Clean(name); strings.HasPrefix(name, templates.Prefix) {
@@ -148,7 +148,7 @@ func (p *parser) fetch(key string, at hcl.Range) *usedFile {
 	case p.options.ReadFile == nil:
 		err = fmt.Errorf("%.200q did not come with the contract, and no file is read here: send its text under that name in files, as submit does", key)
 	default:
-		if f.name = filepath.FromSlash(key); !absolute.MatchString(key) {
+		if f.name = filepath.FromSlash(key); !absolute().MatchString(key) {
 			// The system resolves a leading .., since the folder may be a symbolic link.
 			folder, _ := filepath.Split(p.open[0].name)
 			f.name = folder + f.name

@@ -2,10 +2,10 @@ package contract
 
 import (
 	"maps"
-	"regexp"
 
 	"github.com/zclconf/go-cty/cty"
 
+	"github.com/watcherctl/watcherctl/internal/lazy"
 	"github.com/watcherctl/watcherctl/internal/secret"
 	"github.com/watcherctl/watcherctl/kind"
 )
@@ -73,12 +73,12 @@ func withoutPasswords[K comparable](texts map[K]string) map[K]string {
 }
 
 // urlSetting is a url in a line of a contract, up to its closing quote or its first ${.
-var urlSetting = regexp.MustCompile(`\b(?:url|address)\s*=\s*"((?:[^"\\$]|\\.|\$[^{])*)`)
+var urlSetting = lazy.Regexp(`\b(?:url|address)\s*=\s*"((?:[^"\\$]|\\.|\$[^{])*)`)
 
 // hideInLine masks the passwords in a line of a contract, and moves at along with the text.
 func hideInLine(line string, at Range) (string, *Range) {
 	hidden := line
-	if match := urlSetting.FindStringSubmatchIndex(line); match != nil {
+	if match := urlSetting().FindStringSubmatchIndex(line); match != nil {
 		hidden = line[:match[2]] + secret.HideURLPassword(line[match[2]:match[3]]) + line[match[3]:]
 	}
 	hidden = secret.HidePasswords(hidden)

@@ -2,12 +2,12 @@ package fields
 
 import (
 	"fmt"
-	"regexp"
 	"regexp/syntax"
 	"slices"
 	"strings"
 
 	"github.com/watcherctl/watcherctl/internal/decode"
+	"github.com/watcherctl/watcherctl/internal/lazy"
 	"github.com/watcherctl/watcherctl/kind"
 )
 
@@ -47,11 +47,11 @@ func (l Lines) WantsRaw(u kind.Usage) bool {
 
 // controlSpelling finds an escape or a CR: the character itself, or its spelling
 // in a pattern or in JSON. An even run of backslashes spells nothing.
-var controlSpelling = regexp.MustCompile(`[\x1b\r]|\[:cntrl:\]|(?:^|[^\\])(?:\\\\)*\\` +
+var controlSpelling = lazy.Regexp(`[\x1b\r]|\[:cntrl:\]|(?:^|[^\\])(?:\\\\)*\\` +
 	`(?:r|0(?:33|15)|(?:33|15)(?:[^0-7]|$)|(?:x|u00)(?i:1b|0d)|x\{0*(?i:1b|d)\}|p\{Cc\})`)
 
 func spellsControl(text string) bool {
-	return strings.ContainsAny(text, "\x1b\r\\[") && controlSpelling.MatchString(text)
+	return strings.ContainsAny(text, "\x1b\r\\[") && controlSpelling().MatchString(text)
 }
 
 // CheckGroups refuses a use of a group that the pattern lacks.

@@ -1,9 +1,10 @@
 package secret
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/watcherctl/watcherctl/internal/lazy"
 )
 
 // PasswordMask stands in for the password of a URL, as in [net/url.URL.Redacted].
@@ -17,16 +18,16 @@ const (
 )
 
 var (
-	endsInHost = regexp.MustCompile(`(?:^|@)` + host + `$`)
-	atHost     = regexp.MustCompile(`@(?:` + host + `(?::\d+)?|[\w-]+:\d+)(?:[/?#]|['),;]*$)`)
-	portLike   = regexp.MustCompile(`^(?:\d*|\$\w+|\$\{[\w.]+\}|\[redacted\])[/?#]`)
+	endsInHost = lazy.Regexp(`(?:^|@)` + host + `$`)
+	atHost     = lazy.Regexp(`@(?:` + host + `(?::\d+)?|[\w-]+:\d+)(?:[/?#]|['),;]*$)`)
+	portLike   = lazy.Regexp(`^(?:\d*|\$\w+|\$\{[\w.]+\}|\[redacted\])[/?#]`)
 	// spaced is a password with a space or a quote in it, and the @ after it.
-	spaced = regexp.MustCompile(`^\d*\pL[^@\r\n]*@`)
+	spaced = lazy.Regexp(`^\d*\pL[^@\r\n]*@`)
 	// expansion is a shell's or a contract's name for a password, and not one itself.
-	expansion = regexp.MustCompile(`^\$(?:[A-Z_]+|\{[\w.]+\}|\{\w+\(\\?)$`)
-	scheme    = regexp.MustCompile(`^\s*(?:[\w+.-]*:/{2,}|(?i:https?);?:?/+)`)
+	expansion = lazy.Regexp(`^\$(?:[A-Z_]+|\{[\w.]+\}|\{\w+\(\\?)$`)
+	scheme    = lazy.Regexp(`^\s*(?:[\w+.-]*:/{2,}|(?i:https?);?:?/+)`)
 	unspaced  = strings.NewReplacer(" ", "_", "\t", "_", "\r", "_", "\n", "_", `"`, "_")
-	parameter = regexp.MustCompile(`(?i)[?&;](?:ssl)?password=([^&;#'\\]+)`)
+	parameter = lazy.Regexp(`(?i)[?&;](?:ssl)?password=([^&;#'\\]+)`)
 )
 
 // HidePasswords masks the password of every URL in text. The URL may have any
@@ -46,7 +47,7 @@ func HideURLPassword(address string) string {
 	if !strings.ContainsAny(address, "@=") {
 		return address
 	}
-	start := len(scheme.FindString(address))
+	start := len(scheme().FindString(address))
 	rest := "://" + address[start:]
 	return address[:start] + replace(rest, findPasswords(unspaced.Replace(rest)), PasswordMask)[len("://"):]
 }
@@ -70,7 +71,7 @@ func findPasswords(text string) (spans []span) {
 	for _, find := range [...]func(string) []span{urlPasswords, addressPasswords, libpqPasswords, curlPasswords} {
 		spans = union(spans, slices.DeleteFunc(find(text), func(s span) bool {
 			password := strings.Trim(text[s.start:s.end], "'")
-			return password == "" || password == Mask || password == PasswordMask || expansion.MatchString(password)
+			return password == "" || password == Mask || password == PasswordMask || expansion().MatchString(password)
 		}))
 	}
 	return spans
@@ -86,7 +87,7 @@ func urlPasswords(text string) (spans []span) {
 			}
 			spans = append(spans, span{offset + start, offset + end})
 			urlEnd := offset + end + len(untilAny(rest[end:], urlEnds))
-			spans = append(spans, captured(parameter, text[:urlEnd], offset+end)...)
+			spans = append(spans, captured(parameter(), text[:urlEnd], offset+end)...)
 		}
 		offset += len(rest) + len("://")
 	}
@@ -121,14 +122,16 @@ func userPassword(rest string) (start, end int) {
 	start = len(user) + 1
 	last := strings.LastIndexByte(after, '@')
 	if last < 0 {
-		if match := spaced.FindString(rest[start:]); match != "" && !endsInHost.MatchString(user) {
+		if !strings.Contains(rest, "@") {
+			return 0, 0
+		} else if match := spaced().FindString(rest[start:]); match != "" && !endsInHost().MatchString(user) {
 			return start, start + len(match) - 1
 		}
 		return 0, 0
 	}
-	beforeHost := atHost.FindStringIndex(after)
+	beforeHost := atHost().FindStringIndex(after)
 	// In "name:80/a@b", name is a host and 80 its port, unless only b looks like a host.
-	if port := portLike.FindString(after); port != "" && (endsInHost.MatchString(user) || beforeHost == nil && !strings.HasSuffix(port, "#")) {
+	if port := portLike().FindString(after); port != "" && (endsInHost().MatchString(user) || beforeHost == nil && !strings.HasSuffix(port, "#")) {
 		return 0, 0
 	}
 	if beforeHost != nil {

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/watcherctl/watcherctl/internal/lazy"
 )
 
 const (
@@ -15,12 +17,12 @@ const (
 )
 
 var (
-	userAtServer = regexp.MustCompile(`(?:^|['=(,])([\w.%+-]*):(\S+?)@(?:` + server + `)`)
+	userAtServer = lazy.Regexp(`(?:^|['=(,])([\w.%+-]*):(\S+?)@(?:` + server + `)`)
 	// notUser is a scheme that has no slashes.
-	notUser       = regexp.MustCompile(`^(?i:mailto|sips?|xmpp)$`)
-	libpqPassword = regexp.MustCompile(`(?:^|[\s"'=])password=('(?:[^'"\\\n]|\\.)+'|` + unquoted + `)`)
-	libpqKeyword  = regexp.MustCompile(`(?:^|[\s"'=])(?:host|hostaddr|dbname|user|service)=`)
-	curlUser      = regexp.MustCompile(`[\s"'](?:-[fkLsSv]*[uU]|--(?:proxy-)?user)[\s,=]*(?:"?,\s*)?` +
+	notUser       = lazy.Regexp(`^(?i:mailto|sips?|xmpp)$`)
+	libpqPassword = lazy.Regexp(`(?:^|[\s"'=])password=('(?:[^'"\\\n]|\\.)+'|` + unquoted + `)`)
+	libpqKeyword  = lazy.Regexp(`(?:^|[\s"'=])(?:host|hostaddr|dbname|user|service)=`)
+	curlUser      = lazy.Regexp(`[\s"'](?:-[fkLsSv]*[uU]|--(?:proxy-)?user)[\s,=]*(?:"?,\s*)?` +
 		`(?:"[^\s:"]*:((?:[^"\\\n]|\\.)+)"|'[^\s:']*:([^'"\n]+)'|(?:\\")?[^\s:"']*:(` + unquoted + `))`)
 )
 
@@ -35,11 +37,11 @@ func addressPasswords(text string) (spans []span) {
 		address, _, _ := strings.Cut(word, "://")
 		for start := 0; strings.Contains(address[start:], "@") && strings.Contains(address[start:], ":"); {
 			rest := address[start:]
-			m := userAtServer.FindStringSubmatchIndex(rest)
+			m := userAtServer().FindStringSubmatchIndex(rest)
 			if m == nil {
 				break
 			}
-			if user := rest[m[2]:m[3]]; !notUser.MatchString(user) && !isPort(user, rest[m[4]:]) {
+			if user := rest[m[2]:m[3]]; !notUser().MatchString(user) && !isPort(user, rest[m[4]:]) {
 				spans = append(spans, span{offset + start + m[4], offset + start + m[5]})
 			}
 			start += m[5]
@@ -51,15 +53,15 @@ func addressPasswords(text string) (spans []span) {
 
 // isPort reports whether "name:rest" is a host and its port.
 func isPort(name, rest string) bool {
-	return portLike.MatchString(rest) && endsInHost.MatchString(name)
+	return portLike().MatchString(rest) && endsInHost().MatchString(name)
 }
 
 // libpqPasswords finds password=VALUE in text that has another keyword of a connection string.
 func libpqPasswords(text string) []span {
-	if !strings.Contains(text, "password=") || !libpqKeyword.MatchString(text) {
+	if !strings.Contains(text, "password=") || !libpqKeyword().MatchString(text) {
 		return nil
 	}
-	return captured(libpqPassword, text, 0)
+	return captured(libpqPassword(), text, 0)
 }
 
 // curlPasswords finds -u user:password after the word curl. To other programs, that is a user and a group.
@@ -68,7 +70,7 @@ func curlPasswords(text string) []span {
 	if start < 0 {
 		return nil
 	}
-	return slices.DeleteFunc(captured(curlUser, text, start), func(s span) bool { return strings.HasPrefix(text[s.start:], "//") })
+	return slices.DeleteFunc(captured(curlUser(), text, start), func(s span) bool { return strings.HasPrefix(text[s.start:], "//") })
 }
 
 // captured gives what the groups of a pattern match, from start on.

@@ -2,16 +2,17 @@ package webclient
 
 import (
 	"bytes"
-	"regexp"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/watcherctl/watcherctl/internal/lazy"
 )
 
 // charsetParameter also reads a Content-Type that mime.ParseMediaType would refuse for another part.
-var charsetParameter = regexp.MustCompile(`(?i);\s*charset\s*=\s*["']?([^"';,\s]+)`)
+var charsetParameter = lazy.Regexp(`(?i);\s*charset\s*=\s*["']?([^"';,\s]+)`)
 
 // Text gives a body in UTF-8, by its byte-order mark or else the charset in
 // contentType. UTF-8 stays as it is, and so does a body that comes with an
@@ -21,7 +22,7 @@ func Text(body []byte, contentType string) ([]byte, error) {
 		return body, nil
 	}
 	charset := unicode.UTF8
-	if match := charsetParameter.FindStringSubmatch(contentType); match != nil {
+	if match := charsetParameter().FindStringSubmatch(contentType); match != nil {
 		var err error
 		if charset, err = htmlindex.Get(match[1]); err != nil || charset == encoding.Replacement {
 			return body, broken("the answer's charset is not a known one: %s", match[1])

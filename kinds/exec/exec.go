@@ -20,10 +20,10 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/watcherctl/watcherctl/internal/lazy"
 	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 	"github.com/watcherctl/watcherctl/kinds/exec/spec"
@@ -35,7 +35,7 @@ import (
 const maxOutput = 16 << 20
 
 // noTask is how shells and runtimes say that they could not start a process or a thread.
-var noTask = regexp.MustCompile(`(?i)can(not|'t) fork|fork: (retry: )?resource temporarily unavailable|failed to create new OS thread|pthread_create failed`)
+var noTask = lazy.Regexp(`(?i)can(not|'t) fork|fork: (retry: )?resource temporarily unavailable|failed to create new OS thread|pthread_create failed`)
 
 func read(ctx context.Context, env *kind.Env, settings spec.Settings) (*kind.Answer, error) {
 	ref := settings.Ref() // the host masks its secrets
@@ -60,7 +60,7 @@ func read(ctx context.Context, env *kind.Env, settings spec.Settings) (*kind.Ans
 	if err != nil {
 		return nil, fmt.Errorf("run %s: %w", ref, err)
 	}
-	if limits.FewTasks && exit.Code != 0 && noTask.Match(stderr[:min(len(stderr), proc.MaxMessage)]) {
+	if limits.FewTasks && exit.Code != 0 && noTask().Match(stderr[:min(len(stderr), proc.MaxMessage)]) {
 		return nil, turn.Shortage(ref + " reached the limit on tasks")
 	}
 	answer := &kind.Answer{Body: stdout, Values: kind.Map{"exit_code": kind.Int(exit.Code), "stderr": kind.Text(stderr)}}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -15,15 +14,16 @@ import (
 
 	"github.com/watcherctl/watcherctl/bus/daemon/internal/hook"
 	"github.com/watcherctl/watcherctl/internal/expr"
+	"github.com/watcherctl/watcherctl/internal/lazy"
 	"github.com/watcherctl/watcherctl/internal/policy"
 	"github.com/watcherctl/watcherctl/internal/secret"
 	"github.com/watcherctl/watcherctl/internal/signals"
 )
 
 var (
-	variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	variableName = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 	// usualName is short words in upper case, which no generated token is.
-	usualName = regexp.MustCompile(`^[A-Z0-9]{0,15}(_[A-Z0-9]{0,15})*$`)
+	usualName = lazy.Regexp(`^[A-Z0-9]{0,15}(_[A-Z0-9]{0,15})*$`)
 )
 
 // Load reads a config, with its policies and secrets. If the file can be read,
@@ -146,7 +146,7 @@ func (l *loader) secret(b *hclsyntax.Block) (variable, value string) {
 	}
 	// A value that was written here by mistake must not reach the log, so the place is the block's.
 	unset := os.Getenv(variable) == "" && os.Getenv(variable+"_FILE") == ""
-	if !variableName.MatchString(variable) || unset && !usualName.MatchString(variable) {
+	if !variableName().MatchString(variable) || unset && !usualName().MatchString(variable) {
 		l.fail(b.DefRange(), "Invalid secret name", `secret is the name of an environment variable that is set, such as "CI_TOKEN", and not its value.`)
 		return "", ""
 	}
