@@ -13,8 +13,8 @@ import (
 )
 
 const (
-	// Between collections a daemon may make the garbage of one look, up to room, and an
-	// idle one idleRoom, while that is from 40% to 400% of the live heap.
+	// A daemon may keep as much garbage as it makes in two seconds, up to room, and an
+	// idle one idleRoom. That is kept from 40% to 400% of the live heap.
 	room, idleRoom = 24 << 20, 8 << 20
 	// A daemon that allocates less than this between looks is idle.
 	idleBytes = 8 << 20

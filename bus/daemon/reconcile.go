@@ -137,6 +137,7 @@ func (o *owner) dropJobs(s *slot) {
 func (o *owner) leave(ctx context.Context) {
 	defer o.cancel()
 	o.locked(func() { o.leaving = true })
+	o.store.Leaving()
 	// Only a slot whose submissions are all known can be handed over.
 	last, cancel := context.WithTimeout(ctx, releaseTimeout/4)
 	defer cancel()

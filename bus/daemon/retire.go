@@ -9,7 +9,7 @@ import (
 	"github.com/watcherctl/watcherctl/bus/internal/store"
 )
 
-// keptRetirements, for each partition, covers those that can be under way at once.
+// keptRetirements, for each partition, covers those that come and go between a read of the index and one of the keys.
 const keptRetirements = 8
 
 // maxUncounted is how many ended watches may wait to be retired without taking the room of new ones.

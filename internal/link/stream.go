@@ -32,6 +32,9 @@ func SameStream(now *jetstream.StreamInfo, created, seen time.Time) bool {
 // CountingTime is what a busy server may take, beyond any other request's time, to count
 // a stream's messages for a consumer. It goes through the subjects of each block.
 func CountingTime(stream *jetstream.StreamInfo) time.Duration {
-	const perSubject = 60 * time.Microsecond
+	perSubject := 60 * time.Microsecond
+	if stream.Config.Replicas > 1 {
+		perSubject /= 6 // an election loses the request, and only the time limit shows that
+	}
 	return time.Duration(min(stream.State.NumSubjects, 5_000_000)) * perSubject
 }

@@ -66,8 +66,8 @@ func (set *bundleSet) put(r indexed, data []byte, seq uint64) {
 	}
 }
 
-// LoadMany reads many open submissions in a pass over each of two streams. It gives
-// none if the passes would cost more than a Load for each.
+// LoadMany reads many open submissions in a pass over each of three streams. It gives
+// none if the passes would cost more than a Load for each, and leaves out those whose keys have finished.
 func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle, error) {
 	// A Load costs about as much as this many scanned messages.
 	const breakEven, fewest = 40, 200
@@ -86,11 +86,18 @@ func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle
 	err := s.scan(ctx, s.index, s.prefix.Sys("index", ">"), start{after: set.reached}, most, func(subject string, data []byte, seq uint64) {
 		set.put(parseIndexed(subject), data, seq)
 	})
+	oldest := start{at: set.oldest().Add(-time.Minute)}
+	if err == nil {
+		// A crash can cut a retirement short, and the server can lose a purge in one.
+		err = s.scan(ctx, s.keys, s.doneSubject("*"), oldest, most, func(subject string, _ []byte, _ uint64) {
+			delete(set.bundles, subject[strings.LastIndexByte(subject, '.')+1:])
+		})
+	}
 	if err == nil {
 		// If clocks differ by more than the margin, a ledger is seen without its
 		// start, which Decode catches, or not at all, which the fence catches.
 		ledgers := s.prefix.Ledger("")
-		err = s.scan(ctx, s.records, ledgers+">", start{at: set.oldest().Add(-time.Minute)}, most, func(subject string, data []byte, seq uint64) {
+		err = s.scan(ctx, s.records, ledgers+">", oldest, most, func(subject string, data []byte, seq uint64) {
 			id, _ := terms.ParseID(strings.TrimPrefix(subject, ledgers)) // a bad one has no bundle
 			if b := set.bundles[id.Key]; b != nil && b.seq != 0 {
 				b.addEntry(id.Name, data, seq)

@@ -47,7 +47,10 @@ func TestLoadManyEqualsLoad(t *testing.T) {
 	}
 	write(1)
 	r.want(r.admit(s, "finished").Handle.Retire(r.ctx), nil)
-	_, err := s.Follow(r.ctx, Listener{Admitted: func(*Submission) {}}, true)
+	half := r.admit(s, "half") // a crash cuts its retirement short
+	_, err := s.putFinished(r.ctx, finished{Format: format, Key: half.Key, Digest: half.Digest, Seq: half.Seq})
+	r.want(err, nil)
+	_, err = s.Follow(r.ctx, Listener{Admitted: func(*Submission) {}}, true)
 	r.want(err, nil)
 	write(2)
 	write(3)
@@ -55,7 +58,7 @@ func TestLoadManyEqualsLoad(t *testing.T) {
 	keys = append(keys, "late")
 
 	for _, from := range []string{"what Follow kept", "nothing"} {
-		many := r.loadMany(s, append(keys, "finished"))
+		many := r.loadMany(s, append(keys, "finished", "half"))
 		for _, key := range keys {
 			one, err := s.Load(r.ctx, key)
 			r.want(err, nil)
@@ -63,7 +66,7 @@ func TestLoadManyEqualsLoad(t *testing.T) {
 				t.Fatalf("%s, from %s: LoadMany gave %+v, and Load %+v", key, from, got, one)
 			}
 		}
-		if many["finished"].Decode() != nil {
+		if many["finished"].Decode() != nil || many["half"].Decode() != nil {
 			t.Errorf("from %s: a finished submission was loaded", from)
 		}
 	}

@@ -59,7 +59,7 @@ func (s *Store) readClaims(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		r.follower, r.since, seen = &Follower{store: s, dones: place{seq: dones}}, time.Now(), map[string]bool{}
+		r.follower, r.since, seen = &Follower{store: s, dones: place{seq: dones - min(dones, maxRetiring)}}, time.Now(), map[string]bool{}
 	}
 	r.retired = [2]map[uint64]bool{{}, r.retired[0]}
 	r.follower.listener = Listener{

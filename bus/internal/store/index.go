@@ -98,7 +98,7 @@ func (s *Store) Follow(ctx context.Context, listener Listener, keep bool) (*Foll
 	}
 	if len(open) > 0 {
 		// Some of them may be half retired.
-		f.dones.seq -= min(f.dones.seq, maxWrites)
+		f.dones.seq -= min(f.dones.seq, maxRetiring)
 	}
 	for i := 0; err == nil && i < len(orphans); i++ {
 		err = s.remove(ctx, s.index, orphans[i])

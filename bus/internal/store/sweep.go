@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -19,13 +20,17 @@ const (
 	minSweep = 8
 	// sweepPause lets them gather.
 	sweepPause = 50 * time.Millisecond
-	// sweepPatience is the age up to which an open submission is waited for. A handover waits longer.
+	// sweepPatience is the age up to which an open submission is waited for.
 	sweepPatience = 1500 * time.Millisecond
+	// maxRetiring is about the most submissions that are in the index with their keys finished.
+	maxRetiring = 4096
 )
 
 // sweeper takes the records of many finished submissions out of the index together.
 type sweeper struct {
 	store *Store
+	// hurried is set once no open submission is to be waited for.
+	hurried atomic.Bool
 
 	mu      sync.Mutex
 	waiting []*retired
@@ -36,6 +41,7 @@ type sweeper struct {
 type retired struct {
 	key    string
 	seq    uint64
+	since  time.Time
 	result chan swept
 }
 
@@ -44,7 +50,7 @@ type swept struct{ removed, hasNoOrders bool }
 
 // sweep is for a submission that has finished together with many others.
 func (w *sweeper) sweep(ctx context.Context, key string, seq uint64) swept {
-	r := &retired{key, seq, make(chan swept, 1)}
+	r := &retired{key, seq, time.Now(), make(chan swept, 1)}
 	w.mu.Lock()
 	if w.waiting = append(w.waiting, r); !w.running {
 		w.running = true
@@ -56,6 +62,13 @@ func (w *sweeper) sweep(ctx context.Context, key string, seq uint64) swept {
 		return result
 	case <-ctx.Done():
 		return swept{}
+	}
+}
+
+// Leaving tells the store that this process's open submissions will not finish here.
+func (s *Store) Leaving() {
+	if s.sweeper != nil {
+		s.sweeper.hurried.Store(true)
 	}
 }
 
@@ -86,7 +99,7 @@ func (w *sweeper) round(ctx context.Context, all []*retired) (kept []*retired) {
 		if err == nil { // else each finds the cause by itself
 			purged, ordered = count, s.lastOrdered(ctx)
 		}
-		if err == nil && open != nil && time.Since(open.Time) < sweepPatience {
+		if err == nil && open != nil && !w.hurried.Load() && max(time.Since(open.Time), time.Since(all[count].since)) < sweepPatience {
 			all, kept = all[:count], slices.Clone(all[count:])
 		}
 	}
@@ -97,24 +110,30 @@ func (w *sweeper) round(ctx context.Context, all []*retired) (kept []*retired) {
 }
 
 // countOldest counts those of the sorted submissions that come before any other in
-// the index. If that is not all of them, it gives the record of the other.
+// the index. If there is such another, it gives its record.
 func (s *Store) countOldest(ctx context.Context, sorted []*retired) (count int, other *jetstream.RawStreamMsg, err error) {
 	var through uint64 // up to here, the index has no submission but these
+	// found shows that the index is still the stream that gave these their sequences.
+	found := false
 	for i, r := range sorted {
-		if i == 0 || r.seq > through+1 {
+		if !found || r.seq > through+1 {
 			err = s.each(ctx, s.index, s.submissionSubject("*"), through, func(next *jetstream.RawStreamMsg) bool {
-				if next.Sequence < r.seq || next.Sequence == r.seq && next.Subject != s.submissionSubject(r.key) {
+				if next.Sequence == r.seq && next.Subject == s.submissionSubject(r.key) {
+					found = true
+				} else if next.Sequence <= r.seq {
 					other = next
 				}
 				return false
 			})
 			if err != nil || other != nil {
-				return i, other, err
+				break
 			}
 		}
-		through = r.seq
+		if through = r.seq; found {
+			count = i + 1
+		}
 	}
-	return len(sorted), nil, nil
+	return count, other, err
 }
 
 func (s *Store) purgeThrough(ctx context.Context, seq uint64) error {

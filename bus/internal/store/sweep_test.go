@@ -109,3 +109,19 @@ func TestTheOldestSubmissionsTakeOneRequestToRemove(t *testing.T) {
 		t.Errorf("after %d single deletes the index has %v", len(deletes), got)
 	}
 }
+
+func TestASweepPurgesNothingFromAnIndexThatWasMadeAgain(t *testing.T) {
+	r := newRig(t)
+	s := r.openEmbedded()
+	var ended []*retired
+	for i := range minSweep {
+		ended = append(ended, &retired{key: fmt.Sprint("k", i), seq: uint64(i + 1)})
+	}
+	for _, state := range []string{"empty", "in use"} {
+		count, _, err := s.countOldest(r.ctx, ended)
+		if r.want(err, nil); count > 0 {
+			t.Errorf("%d submissions would be purged from a new index that is %s", count, state)
+		}
+		r.admit(s, state[:2])
+	}
+}
