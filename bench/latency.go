@@ -22,7 +22,7 @@ func benchLatency(ctx context.Context, r *rig, d *daemon) error {
 		}
 	}
 	r.add(
-		row{work: "Event to stored receipt, median", ours: ours.median(), peer: threePublishes, theirs: floor.median(), target: target{most: 1.5}},
+		row{work: "Event to stored receipt, median", ours: ours.median(), peer: threePublishes, theirs: floor.median(), target: target{most: 1.2}},
 		row{work: "Event to stored receipt, p99", ours: ours.quantile(0.99), peer: threePublishes, theirs: floor.quantile(0.99)},
 	)
 	return nil

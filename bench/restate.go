@@ -47,7 +47,8 @@ func restateLoad(ctx context.Context, r *rig, callers, count int) (best load, er
 		} else if err != nil {
 			return best, fmt.Errorf("with %d partitions: %w", partitions, err)
 		}
-		limit = min(limit, 2*time.Since(began)+10*time.Second) // a run that takes longer is not the best
+		// A start and a first round can take a minute. Past this, a run is not the best.
+		limit = min(limit, max(time.Since(began), time.Minute)+30*time.Second)
 		if rates = append(rates, fmt.Sprintf("%s with %d", digits(got.rate.value), partitions)); got.rate.value > best.rate.value {
 			best = got
 		}

@@ -12,6 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
+const submissions = "watch.sys.index.work.>"
+
 // load is what many callers got who each ran one whole job after another.
 type load struct {
 	rate figure
@@ -25,7 +27,7 @@ func benchThroughput(ctx context.Context, r *rig) (err error) {
 		callers int
 		least   float64
 	}{{clients, 2}, {8 * clients, 3}} {
-		ours, err := ourLoad(ctx, r, goal.callers, r.count(10_000, 2*goal.callers))
+		ours, err := ourLoad(ctx, r, goal.callers, r.count(10_000, 2*goal.callers), false)
 		if err != nil {
 			return err
 		}
@@ -43,6 +45,11 @@ func benchThroughput(ctx context.Context, r *rig) (err error) {
 			usual = ours
 		}
 	}
+	behind, err := ourLoad(ctx, r, clients, r.count(5000, 2*clients), true)
+	if err != nil {
+		return err
+	}
+	r.add(row{work: fmt.Sprintf("The same with %d clients, while an older watch stays open", clients), ours: behind.rate, peer: "with none", theirs: usual.rate})
 	var temporal figure
 	if r.installed("temporal") {
 		temporal, err = temporalThroughput(ctx, r)
@@ -51,13 +58,29 @@ func benchThroughput(ctx context.Context, r *rig) (err error) {
 	return err
 }
 
-// ourLoad runs whole watches on a daemon with a new store.
-func ourLoad(ctx context.Context, r *rig, callers, watches int) (got load, err error) {
+// ourLoad runs whole watches on a daemon with a new store. An older watch that stays
+// open has their records deleted from the index one by one.
+func ourLoad(ctx context.Context, r *rig, callers, watches int, older bool) (got load, err error) {
 	d, err := r.fresh(ctx)
 	if err != nil {
 		return got, err
 	}
 	ctx = d.during(ctx)
+	var afterOlder uint64
+	if older {
+		index, err := d.js.Stream(ctx, "WATCH_INDEX")
+		if err == nil {
+			err = d.submit(ctx, jobContract, callers+watches)
+		}
+		if err != nil {
+			return got, err
+		}
+		msg, err := index.GetLastMsgForSubject(ctx, submissions)
+		if err != nil {
+			return got, err
+		}
+		afterOlder = msg.Sequence
+	}
 	waits := make(samples, callers+watches)
 	job := func(ctx context.Context, n int) (err error) {
 		if err = d.submit(ctx, jobContract, n); err == nil {
@@ -76,7 +99,7 @@ func ourLoad(ctx context.Context, r *rig, callers, watches int) (got load, err e
 		if err := eachFrom(ctx, callers, callers, callers+watches, job); err != nil {
 			return err
 		}
-		return d.awaitRetirements(ctx)
+		return d.awaitRetirements(ctx, afterOlder)
 	})
 	if err != nil {
 		return got, err
@@ -85,8 +108,10 @@ func ourLoad(ctx context.Context, r *rig, callers, watches int) (got load, err e
 	if err != nil {
 		return got, err
 	}
-	r.notef("With %d clients, a whole watch took %s of the daemon's CPU.", callers, figure{millis(busy.cpu-idle.cpu).value / float64(watches), "ms"})
-	if callers == clients {
+	if !older {
+		r.notef("With %d clients, a whole watch took %s of the daemon's CPU.", callers, figure{millis(busy.cpu-idle.cpu).value / float64(watches), "ms"})
+	}
+	if callers == clients && !older {
 		if err := compareWithBareWrites(ctx, r, d, callers+watches, perSecond(watches, took)); err != nil {
 			return got, err
 		}
@@ -98,13 +123,13 @@ func ourLoad(ctx context.Context, r *rig, callers, watches int) (got load, err e
 }
 
 // awaitRetirements waits for the writes that follow receipts, so that a rate is one that can be kept up.
-func (d *daemon) awaitRetirements(ctx context.Context) error {
+func (d *daemon) awaitRetirements(ctx context.Context, after uint64) error {
 	return retry(ctx, 5*time.Millisecond, func() error {
 		index, err := d.js.Stream(ctx, "WATCH_INDEX")
 		if err != nil {
 			return err
 		}
-		_, err = index.GetMsg(ctx, 1, jetstream.WithGetMsgSubject("watch.sys.index.work.>"))
+		_, err = index.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(submissions))
 		if errors.Is(err, jetstream.ErrMsgNotFound) {
 			return nil
 		}

@@ -15,9 +15,15 @@ import (
 const (
 	// A daemon may keep as much garbage as it makes in two seconds, up to room, and an
 	// idle one idleRoom. That is kept from 40% to 400% of the live heap.
-	room, idleRoom = 24 << 20, 8 << 20
-	// A daemon that allocates less than this between looks is idle.
-	idleBytes = 8 << 20
+	room, idleRoom = 64 << 20, 8 << 20
+	// New watches are laid out among the garbage, which leaves gaps for good. So there is
+	// only growingRoom while the live heap grows by more than growth between looks.
+	growingRoom, growth = 20 << 20, 4 << 20
+	// A daemon is idle that allocates less than idleBytes between looks, or than that
+	// part of its live heap.
+	idleBytes, idlePart = 8 << 20, 32
+	// An idle daemon with a largeHeap is not collected by the clock.
+	largeHeap = 64 << 20
 	// While manyLoading submissions are loaded, the heap may double as usual. At 40% the
 	// collector would take a third of a restart's time.
 	manyLoading = 10_000
@@ -60,7 +66,7 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 	}
 	given := fitMemory(turn.ThisSystem())
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
-	var seen, tidied uint64
+	var seen, lastLive, tidied uint64
 	for {
 		select {
 		case <-ctx.Done():
@@ -69,18 +75,20 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 		}
 		metrics.Read(samples)
 		live, allocated := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
-		idle, garbage := allocated-seen < idleBytes, min(allocated-seen, room)
+		idle, garbage := allocated-seen < max(idleBytes, live/idlePart), min(allocated-seen, room)
 		if idle {
 			garbage = idleRoom
+		} else if live > lastLive+growth {
+			garbage = min(garbage, growingRoom)
 		}
 		percent, limit := int(min(max(100*garbage/live, 40), 400)), given
 		if loading.Load() >= manyLoading {
 			idle, percent = false, max(percent, 100)
 		}
-		if idle && live > room {
+		if idle && live > largeHeap {
 			// Only with no percentage does the runtime force no collections. The
 			// limit covers a burst until the next look.
-			percent, limit = -1, min(given, int64(2*live+4*room))
+			percent, limit = -1, min(given, int64(2*live+4*largeHeap))
 		}
 		debug.SetMemoryLimit(limit)
 		debug.SetGCPercent(percent)
@@ -88,6 +96,6 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 			debug.FreeOSMemory()
 			tidied = allocated
 		}
-		seen = allocated
+		seen, lastLive = allocated, live
 	}
 }

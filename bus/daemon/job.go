@@ -62,7 +62,9 @@ func (o *owner) beginJob(sub *submission) *job {
 
 // endJob needs the lock.
 func (o *owner) endJob(j *job) {
-	j.sub.job, o.progressAt = nil, time.Now()
+	if j.sub.job, o.progressAt = nil, time.Now(); j.group != nil {
+		j.handle.KeepWarm(false)
+	}
 	if j.hold.jobs--; j.hold.jobs == 0 && j.hold.releasing {
 		o.member.Notify()
 	}
@@ -191,6 +193,7 @@ func (o *owner) started(j *job, group engine.Kept) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	j.group = group
+	j.handle.KeepWarm(j.sub.job == j)
 	for name, orders := range j.orders {
 		j.steer(name, orders)
 	}

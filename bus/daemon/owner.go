@@ -343,15 +343,8 @@ func (o *owner) groupOrWait(key string, wait bool) (engine.Kept, <-chan struct{}
 // keepWarm spares a watch that has long been quiet a slow next write.
 func (o *owner) keepWarm(ctx context.Context) {
 	for pause := store.WarmPeriod; backoff.Sleep(ctx, pause); {
-		began, blocks := time.Now(), store.LedgerEnds{}
-		o.locked(func() {
-			for _, sub := range o.submissions {
-				if sub.group() != nil {
-					blocks.Add(sub.job.handle)
-				}
-			}
-		})
-		if err := o.store.Warm(ctx, blocks); err != nil {
+		began := time.Now()
+		if err := o.store.Warm(ctx); err != nil {
 			o.log.Debug("could not keep the open ledgers warm", "error", err)
 		}
 		pause = store.WarmPeriod - time.Since(began)

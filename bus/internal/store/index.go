@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strconv"
 	"strings"
+	"unique"
 
 	"github.com/watcherctl/watcherctl/internal/plainjson"
 	"github.com/watcherctl/watcherctl/internal/terms"
@@ -84,6 +85,7 @@ func (s *Store) Follow(ctx context.Context, listener Listener, keep bool) (*Foll
 		if r := parseIndexed(subject); r.kind == submissionRecord {
 			open[seq] = true
 			if submission := f.notify(r, data, seq); keep && submission != nil {
+				submission.Contract = unique.Make(submission.Contract).Value() // many share a text, and all are held at once
 				kept.bundles[submission.Key] = &Bundle{store: s, seq: seq, submission: submission, messages: make([]bundled, 0, 2)}
 			}
 		} else if r.submissionSeq != 0 && !open[r.submissionSeq] {

@@ -47,7 +47,7 @@ func (l *ledger) append(ctx context.Context, entry *record.Entry, following ...*
 	msg := fenced(&nats.Msg{Subject: s.prefix.Sys("put", "ledger", l.id()), Data: entry.Raw}, expect)
 	seq, all, err := s.putWith(ctx, s.records, append([]*nats.Msg{msg}, following...)...)
 	seq, _, err = s.settle(ctx, s.records, s.prefix.Ledger(l.id()), msg, expect, seq, err)
-	return all, advance(&l.entry, seq, err)
+	return all, advance(l.moveEnd, seq, err)
 }
 
 // sign leaves the receipt of a run as it is: no daemon judged its watch, under no policy.
@@ -80,7 +80,7 @@ func (l *ledger) Save(ctx context.Context, progress []byte) error {
 	s, subject := l.handle.store, l.handle.subject(progressRecord, l.name)
 	seq, _, err := s.swap(ctx, s.index, subject, s.signed(subject, progress), l.progress.Load())
 	l.unsure.Store(err != nil)
-	return advance(&l.progress, seq, err)
+	return advance(l.progress.Store, seq, err)
 }
 
 func (l *ledger) removeProgress(ctx context.Context) error {
@@ -91,11 +91,11 @@ func (l *ledger) removeProgress(ctx context.Context) error {
 	return s.remove(ctx, s.index, l.progress.Load())
 }
 
-func advance(fence *atomic.Uint64, seq uint64, err error) error {
+func advance(moveFence func(uint64), seq uint64, err error) error {
 	if errors.Is(err, errLostRace) {
 		return engine.ErrFenced
 	} else if err == nil {
-		fence.Store(seq)
+		moveFence(seq)
 	}
 	return err
 }

@@ -30,8 +30,10 @@ type Handle struct {
 	key, digest string
 	traceparent string
 	run         bool
-	seq         uint64
-	ledgers     []ledger
+	// warm is guarded by the lock of the store's ledgerEnds.
+	warm    bool
+	seq     uint64
+	ledgers []ledger
 }
 
 // Loaded is a submission with everything that is stored of its watches.

@@ -84,6 +84,7 @@ type Store struct {
 	copies   atomic.Int32
 	space    space
 	measurer measurer
+	ends     ledgerEnds
 	// admitting counts the calls of Admit under way.
 	admitting atomic.Int32
 	// These are nil unless the server is embedded.
@@ -106,6 +107,7 @@ type stream struct {
 func Open(ctx context.Context, l *link.Link, cfg Config) (*Store, error) {
 	s := &Store{link: l, prefix: cfg.Prefix, cfg: cfg, writes: make(chan struct{}, maxWrites), writer: rand.Text()}
 	s.space.claims, s.measurer.lastSeq, s.measurer.gone = map[string]claim{}, map[string]uint64{}, map[string]error{}
+	s.ends.spans = map[uint64]ends{}
 	base := cfg.Prefix.Stream()
 	s.records.name, s.index.name, s.keys.name, s.nodes.name = base, base+"_INDEX", base+"_KEYS", base+"_NODES"
 	s.deletes = make(chan struct{}, maxWrites)
