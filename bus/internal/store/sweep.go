@@ -74,12 +74,13 @@ func (s *Store) Leaving() {
 
 func (w *sweeper) run() {
 	var kept []*retired
-	for more := true; more; {
-		time.Sleep(sweepPause)
+	for more, next := true, time.Now().Add(sweepPause); more; {
+		time.Sleep(time.Until(next))
+		next = time.Now().Add(sweepPause)
 		w.mu.Lock()
 		kept, w.waiting = append(kept, w.waiting...), nil
 		w.mu.Unlock()
-		kept = w.round(context.Background(), kept)
+		kept = w.round(context.Background(), kept, next)
 		w.mu.Lock()
 		more = len(kept)+len(w.waiting) > 0
 		w.running = more
@@ -87,26 +88,45 @@ func (w *sweeper) run() {
 	}
 }
 
-// round answers the submissions, but for those that wait for an older one to finish.
-func (w *sweeper) round(ctx context.Context, all []*retired) (kept []*retired) {
-	s, purged, ordered := w.store, 0, uint64(math.MaxUint64)
+// round gives the submissions that are left for the next one.
+func (w *sweeper) round(ctx context.Context, all []*retired, end time.Time) (kept []*retired) {
+	removed, ordered := 0, uint64(math.MaxUint64)
 	if len(all) >= minSweep {
 		slices.SortFunc(all, func(a, b *retired) int { return cmp.Compare(a.seq, b.seq) })
-		count, open, err := s.countOldest(ctx, all)
-		if err == nil && count > 0 {
-			err = s.purgeThrough(ctx, all[count-1].seq)
+		var err error
+		if removed, err = w.removeOldest(ctx, all, end); err == nil { // else each finds the cause by itself
+			all, kept = all[:removed], slices.Clone(all[removed:])
 		}
-		if err == nil { // else each finds the cause by itself
-			purged, ordered = count, s.lastOrdered(ctx)
-		}
-		if err == nil && open != nil && !w.hurried.Load() && max(time.Since(open.Time), time.Since(all[count].since)) < sweepPatience {
-			all, kept = all[:count], slices.Clone(all[count:])
+		if removed > 0 {
+			ordered = w.store.lastOrdered(ctx)
 		}
 	}
 	for i, r := range all {
-		r.result <- swept{removed: i < purged, hasNoOrders: ordered < r.seq}
+		r.result <- swept{removed: i < removed, hasNoOrders: ordered < r.seq}
 	}
 	return kept
+}
+
+// removeOldest purges what it can. If an open submission in the way is not worth waiting
+// for, it deletes singly until end. The rest is purged as soon as that one finishes.
+func (w *sweeper) removeOldest(ctx context.Context, sorted []*retired, end time.Time) (count int, err error) {
+	s := w.store
+	count, open, err := s.countOldest(ctx, sorted)
+	if err == nil && count > 0 {
+		err = s.purgeThrough(ctx, sorted[count-1].seq)
+	}
+	if err != nil {
+		return 0, err
+	} else if open != nil && !w.hurried.Load() && max(time.Since(open.Time), time.Since(sorted[count].since)) < sweepPatience {
+		return count, nil
+	}
+	for more := true; more && count < len(sorted); more = time.Now().Before(end) {
+		if err := s.remove(ctx, s.index, sorted[count].seq); err != nil {
+			return count, err
+		}
+		count++
+	}
+	return count, nil
 }
 
 // countOldest counts those of the sorted submissions that come before any other in
