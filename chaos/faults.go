@@ -65,7 +65,8 @@ func (in *injector) run(ctx context.Context, short bool, more func() bool) error
 			return ctx.Err()
 		}
 		if !until(ctx, recovery, func() bool { return in.mock.stable() && in.keepingUp(ctx) }) {
-			return errors.Join(ctx.Err(), fmt.Errorf("%w: the fleet was not at work again within %v", errFound, recovery))
+			return errors.Join(ctx.Err(), fmt.Errorf("%w: the fleet was not at work again within %v: its canaries are steady: %t; contracts in the inbox: %d",
+				errFound, recovery, in.mock.stable(), in.backlog(ctx)))
 		}
 		next := faults[in.faults%len(faults)]
 		log.Print(next.name)
@@ -77,10 +78,8 @@ func (in *injector) run(ctx context.Context, short bool, more func() bool) error
 
 // keepingUp reports whether the backlog of the last fault has been worked off.
 func (in *injector) keepingUp(ctx context.Context) bool {
-	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
-	defer cancel()
-	inbox, err := in.info(ctx, "WATCH_INBOX")
-	return err == nil && inbox.State.Msgs < window
+	backlog := in.backlog(ctx)
+	return backlog >= 0 && backlog < window
 }
 
 func (in *injector) anyDaemon() *node { return in.daemons[in.random.IntN(nodes)] }

@@ -53,7 +53,10 @@ const window = 32
 func runAll(ctx context.Context, running *sync.WaitGroup, scenarios []*scenario, gap time.Duration) {
 	room, pace := make(chan struct{}, window), time.NewTicker(gap)
 	defer pace.Stop()
-	for _, s := range scenarios {
+	for i, s := range scenarios {
+		if i%window == 0 { // a request waits for its answer, but nothing else slows publishers to the daemons' pace
+			until(ctx, recovery, func() bool { return s.backlog(ctx) < window })
+		}
 		if <-pace.C; ctx.Err() != nil {
 			return
 		}
@@ -69,6 +72,17 @@ func runAll(ctx context.Context, running *sync.WaitGroup, scenarios []*scenario,
 			s.runSteps(ctx, s.steps...)
 		})
 	}
+}
+
+// backlog counts the published contracts that wait, or gives -1 if the servers don't say.
+func (r *rig) backlog(ctx context.Context) int {
+	ctx, cancel := context.WithTimeout(ctx, 500*time.Millisecond)
+	defer cancel()
+	inbox, err := r.info(ctx, "WATCH_INBOX")
+	if err != nil {
+		return -1
+	}
+	return int(inbox.State.Msgs)
 }
 
 func (s *scenario) runSteps(ctx context.Context, steps ...step) {
