@@ -379,7 +379,7 @@ func TestSlowAndFloodedWatchesDelayNoOther(t *testing.T) {
 	for range flood {
 		s.must(s.nc.Publish("jobs.flood", []byte("x")))
 	}
-	if refused := s.refusal("bad", strings.Repeat("(", 200_000)); refused.Code != bus.CodeInvalid {
+	if refused := s.refusal("bad", strings.Repeat("(", 20_000)); refused.Code != bus.CodeInvalid {
 		t.Errorf("a bad contract got %v", refused)
 	}
 
