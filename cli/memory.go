@@ -16,13 +16,13 @@ const (
 	// A daemon may keep as much garbage as it makes in two seconds, up to room, and an
 	// idle one idleRoom. That is kept from 40% to 400% of the live heap.
 	room, idleRoom = 64 << 20, 8 << 20
-	// New watches are laid out among the garbage, which leaves gaps for good. So there is
-	// only growingRoom while the live heap grows by more than growth between looks.
+	// Watches that are allocated among much garbage fragment the heap for as long as they are
+	// open. So growingRoom applies while the live heap grows by more than growth in two seconds.
 	growingRoom, growth = 20 << 20, 4 << 20
-	// A daemon is idle that allocates less than idleBytes between looks, or than that
-	// part of its live heap.
+	// A daemon is idle if in two seconds it allocates less than idleBytes, or less than
+	// its live heap divided by idlePart.
 	idleBytes, idlePart = 8 << 20, 32
-	// An idle daemon with a largeHeap is not collected by the clock.
+	// An idle daemon with a largeHeap is spared the collection that Go forces every two minutes.
 	largeHeap = 64 << 20
 	// While manyLoading submissions are loaded, the heap may double as usual. At 40% the
 	// collector would take a third of a restart's time.

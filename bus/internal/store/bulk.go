@@ -88,7 +88,7 @@ func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle
 	})
 	oldest := start{at: set.oldest().Add(-time.Minute)}
 	if err == nil {
-		// A crash can cut a retirement short, and the server can lose a purge in one.
+		// A crash can cut a retirement short, or bring purged records back.
 		err = s.scan(ctx, s.keys, s.doneSubject("*"), oldest, most, func(subject string, _ []byte, _ uint64) {
 			delete(set.bundles, subject[strings.LastIndexByte(subject, '.')+1:])
 		})

@@ -29,8 +29,8 @@ const (
 // sweeper takes the records of many finished submissions out of the index together.
 type sweeper struct {
 	store *Store
-	// hurried is set once no open submission is to be waited for.
-	hurried atomic.Bool
+	// leaving is set by Leaving. No open submission is waited for after that.
+	leaving atomic.Bool
 
 	mu      sync.Mutex
 	waiting []*retired
@@ -68,7 +68,7 @@ func (w *sweeper) sweep(ctx context.Context, key string, seq uint64) swept {
 // Leaving tells the store that this process's open submissions will not finish here.
 func (s *Store) Leaving() {
 	if s.sweeper != nil {
-		s.sweeper.hurried.Store(true)
+		s.sweeper.leaving.Store(true)
 	}
 }
 
@@ -117,7 +117,7 @@ func (w *sweeper) removeOldest(ctx context.Context, sorted []*retired, end time.
 	}
 	if err != nil {
 		return 0, err
-	} else if open != nil && !w.hurried.Load() && max(time.Since(open.Time), time.Since(sorted[count].since)) < sweepPatience {
+	} else if open != nil && !w.leaving.Load() && max(time.Since(open.Time), time.Since(sorted[count].since)) < sweepPatience {
 		return count, nil
 	}
 	for more := true; more && count < len(sorted); more = time.Now().Before(end) {
