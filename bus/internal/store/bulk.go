@@ -66,8 +66,9 @@ func (set *bundleSet) put(r indexed, data []byte, seq uint64) {
 	}
 }
 
-// LoadMany reads many open submissions in a pass over each of three streams. It gives
-// none if the passes would cost more than a Load for each, and leaves out those whose keys have finished.
+// LoadMany reads many open submissions in a pass over each of two streams. It gives
+// none if the passes would cost more than a Load for each. On an embedded server, a
+// third pass leaves out those whose keys have finished.
 func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle, error) {
 	// A Load costs about as much as this many scanned messages.
 	const breakEven, fewest = 40, 200
@@ -87,8 +88,8 @@ func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle
 		set.put(parseIndexed(subject), data, seq)
 	})
 	oldest := start{at: set.oldest().Add(-time.Minute)}
-	if err == nil {
-		// A crash can cut a retirement short, or bring purged records back.
+	if err == nil && s.cfg.Embedded {
+		// A crash can bring purged records back, and only an embedded server's are purged.
 		err = s.scan(ctx, s.keys, s.doneSubject("*"), oldest, most, func(subject string, _ []byte, _ uint64) {
 			delete(set.bundles, subject[strings.LastIndexByte(subject, '.')+1:])
 		})

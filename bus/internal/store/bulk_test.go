@@ -22,7 +22,7 @@ func (r *rig) loadMany(s *Store, keys []string) (many map[string]*Bundle) {
 
 func TestLoadManyEqualsLoad(t *testing.T) {
 	r := newRig(t)
-	s := r.open()
+	s := r.openEmbedded()
 	var keys []string
 	var submissions []*Loaded
 	for i := range 210 {
@@ -106,5 +106,24 @@ func TestOnlyAFollowedStartedEntryIsLeftUndecoded(t *testing.T) {
 	r.want(followed.Ledger.Append(r.ctx, entryOf(3, "the fence is at the last")), nil)
 	if got := many["k2"].Decode(); got != nil {
 		t.Errorf("one that only junk follows gave %+v, where Load is needed", got)
+	}
+}
+
+func TestLoadingAndFollowingNeedNoConsumerOnTheKeys(t *testing.T) {
+	r := newRigOn(t, `no_auth_user: d
+authorization { users: [{user: d, password: p, permissions: {publish: {deny: "$JS.API.CONSUMER.*.WATCH_KEYS.>"}}}] }`)
+	s, retirements := r.open(), 0
+	follower, err := s.Follow(r.ctx, Listener{Admitted: func(*Submission) {}, Retired: func(string, uint64) { retirements++ }}, false)
+	r.want(err, nil)
+	for i := range 2 * backlog {
+		r.want(r.admit(s, fmt.Sprint("done", i)).Handle.Retire(r.ctx), nil)
+	}
+	var keys []string
+	for i := range 210 {
+		keys = append(keys, r.admit(s, fmt.Sprint("k", i)).Key)
+	}
+	r.want(follower.CatchUp(r.ctx), nil)
+	if loaded := len(r.loadMany(s, keys)); loaded != len(keys) || retirements != 2*backlog {
+		t.Errorf("%d submissions were loaded together, and %d retirements were heard of", loaded, retirements)
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -63,7 +64,9 @@ func (s *Store) scan(ctx context.Context, st stream, filter string, from start, 
 		consumer, err = st.CreateConsumer(ctx, cfg)
 		return err
 	})
-	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeMaximumConsumersLimit {
+	// A daemon's NATS user need not be allowed a consumer on the keys.
+	denied := st.name == s.keys.name && errors.Is(err, fs.ErrPermission)
+	if api, ok := errors.AsType[*jetstream.APIError](err); denied || ok && api.ErrorCode == jetstream.JSErrCodeMaximumConsumersLimit {
 		if most > 0 || !from.at.IsZero() {
 			return errTooLong
 		}
