@@ -121,19 +121,40 @@ func (b *batcher) sent() {
 // startRound needs the lock.
 func (b *batcher) startRound() {
 	b.sending = 0
-	var writes, count, size int
-	for ; writes < len(b.queue) && count < maxBatch && size < maxBatchBytes; writes++ {
-		for _, msg := range b.queue[writes].messages {
-			count, size = count+1, size+len(msg.Data)
-		}
-	}
-	round := slices.Clone(b.queue[:writes])
-	if b.queue = slices.Delete(b.queue, 0, writes); count < minBatch {
+	round := b.fill(nil)
+	if len(messagesOf(round)) < minBatch {
 		b.releaseSingly(round)
 		return
 	}
 	b.sending++
 	go b.sendBatch(round)
+}
+
+// fill moves writes from the queue to a round until that is full. It needs the lock.
+func (b *batcher) fill(round []*write) []*write {
+	var count, size int
+	tally := func(w *write) {
+		for _, msg := range w.messages {
+			count, size = count+1, size+len(msg.Data)
+		}
+	}
+	for _, w := range round {
+		tally(w)
+	}
+	taken := 0
+	for ; taken < len(b.queue) && count < maxBatch && size < maxBatchBytes; taken++ {
+		tally(b.queue[taken])
+	}
+	round = append(round, b.queue[:taken]...)
+	b.queue = slices.Delete(b.queue, 0, taken)
+	return round
+}
+
+func messagesOf(round []*write) (messages []*nats.Msg) {
+	for _, w := range round {
+		messages = append(messages, w.messages...)
+	}
+	return messages
 }
 
 // releaseSingly needs the lock.
@@ -149,13 +170,15 @@ var errNoBatch = errors.New("the batch was not taken")
 
 func (b *batcher) sendBatch(round []*write) {
 	defer b.sent()
-	var messages []*nats.Msg
-	for _, w := range round {
-		messages = append(messages, w.messages...)
-	}
 	var last uint64
-	err := b.store.call(context.Background(), messages[0].Subject, func(ctx context.Context) (err error) {
-		last, err = b.commit(ctx, messages)
+	err := b.store.call(context.Background(), round[0].messages[0].Subject, func(ctx context.Context) (err error) {
+		// The server takes about as long to begin a batch as to store it. Writes that come meanwhile join it.
+		last, err = b.commit(ctx, round[0].messages[0], func() []*nats.Msg {
+			b.mu.Lock()
+			defer b.mu.Unlock()
+			round = b.fill(round)
+			return messagesOf(round)[1:]
+		})
 		return err
 	})
 	if errors.Is(err, errNoBatch) {
@@ -164,7 +187,7 @@ func (b *batcher) sendBatch(round []*write) {
 		b.releaseSingly(round)
 		return
 	}
-	seq := last - uint64(len(messages)) + 1
+	seq := last - uint64(len(messagesOf(round))) + 1
 	for _, w := range round {
 		if err != nil {
 			w.result <- writeResult{err: fmt.Errorf("storing %s: %w", w.messages[0].Subject, err)}
@@ -175,30 +198,33 @@ func (b *batcher) sendBatch(round []*write) {
 	}
 }
 
-// commit stores the messages in a row or none of them, and gives the last one's sequence.
-func (b *batcher) commit(ctx context.Context, messages []*nats.Msg) (uint64, error) {
+// commit stores first and the rest in a row or none of them, and gives the last one's sequence.
+func (b *batcher) commit(ctx context.Context, first *nats.Msg, rest func() []*nats.Msg) (uint64, error) {
 	if b.captured && b.isCaptured(ctx) {
 		return 0, errNoBatch
 	}
 	nc, id := b.store.link.Conn, rand.Text()
-	var reply *nats.Msg
-	for i, original := range messages {
-		msg := &nats.Msg{Subject: original.Subject, Data: original.Data, Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(i + 1)}}}
-		maps.Copy(msg.Header, original.Header)
-		var err error
-		if i < len(messages)-1 {
-			err = nc.PublishMsg(msg)
-		} else if b.isCaptured(ctx) { // asked here, while the server stages the others
-			return 0, errNoBatch
-		} else {
-			msg.Header.Set("Nats-Batch-Commit", "1")
-			reply, err = nc.RequestMsgWithContext(ctx, msg)
+	captured := make(chan bool, 1)
+	go func() { captured <- b.isCaptured(ctx) }()
+	reply, err := nc.RequestMsgWithContext(ctx, inBatch(first, id, 1))
+	if <-captured || err == nil && len(reply.Data) > 0 { // only a refusal has a body
+		return 0, errNoBatch
+	}
+	if err == nil {
+		messages := rest()
+		for i := 0; i < len(messages) && err == nil; i++ {
+			if msg := inBatch(messages[i], id, i+2); i < len(messages)-1 {
+				err = nc.PublishMsg(msg)
+			} else {
+				msg.Header.Set("Nats-Batch-Commit", "1")
+				reply, err = nc.RequestMsgWithContext(ctx, msg)
+			}
 		}
-		if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrNoResponders) {
-			return 0, errNoBatch
-		} else if err != nil {
-			return 0, err
-		}
+	}
+	if errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrNoResponders) {
+		return 0, errNoBatch
+	} else if err != nil {
+		return 0, err
 	}
 	var ack struct {
 		Seq   uint64              `json:"seq"`
@@ -210,6 +236,12 @@ func (b *batcher) commit(ctx context.Context, messages []*nats.Msg) (uint64, err
 		return 0, errNoBatch // as for one stale fence
 	}
 	return ack.Seq, nil
+}
+
+func inBatch(original *nats.Msg, id string, place int) *nats.Msg {
+	msg := &nats.Msg{Subject: original.Subject, Data: original.Data, Header: nats.Header{"Nats-Batch-Id": {id}, "Nats-Batch-Sequence": {strconv.Itoa(place)}}}
+	maps.Copy(msg.Header, original.Header)
+	return msg
 }
 
 // isCaptured reports whether a user's stream may store the announced receipts. It
