@@ -24,9 +24,10 @@ const (
 	idleBytes, idlePart = 8 << 20, 32
 	// An idle daemon with a largeHeap is spared the collection that Go forces every two minutes.
 	largeHeap = 64 << 20
-	// While manyLoading submissions are loaded, the heap may double as usual. At 40% the
-	// collector would take a third of a restart's time.
-	manyLoading = 10_000
+	// While manyLoading submissions are loaded, there may be loadingRoom of garbage, and at
+	// least as much as the live heap. At 40% the collector would take a third of a restart's time.
+	manyLoading, loadingRoom = 10_000, 768 << 20
+	mostPercent              = 400
 )
 
 // delayFirstCollection lets the heap reach 8 MB before it is first collected. The
@@ -63,6 +64,8 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 	defer ticker.Stop()
 	if os.Getenv("GOGC") != "" {
 		ticker.Stop()
+	} else {
+		debug.SetGCPercent(mostPercent) // a start may have much to load
 	}
 	given := fitMemory(turn.ThisSystem())
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
@@ -81,9 +84,9 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 		} else if live > lastLive+growth {
 			garbage = min(garbage, growingRoom)
 		}
-		percent, limit := int(min(max(100*garbage/live, 40), 400)), given
+		percent, limit := int(min(max(100*garbage/live, 40), mostPercent)), given
 		if loading.Load() >= manyLoading {
-			idle, percent = false, max(percent, 100)
+			idle, percent = false, int(min(max(100*loadingRoom/live, 100), mostPercent))
 		}
 		if idle && live > largeHeap {
 			// Only with no percentage does the runtime force no collections. The

@@ -35,7 +35,8 @@ func (p *parkable) resumeParked(t *terms.Watch, hosting *Hosting, past Past) (ok
 		return false
 	}
 	// The stored bytes are at hand, and encoding the machine would cost more than all the rest.
-	if stored := storedForm(past, hosting.Clean, began); len(stored) <= maxStoredForm {
+	var room [maxStoredForm]byte
+	if stored := storedForm(room[:0], past, hosting.Clean, began); len(stored) <= maxStoredForm {
 		p.machine, p.asStored, p.unsaved = p.scheduler.stored.pack(stored), true, m.Unsaved()
 		p.scheduler.parked.Add(1)
 	} else if !p.pack(m) {
@@ -55,20 +56,23 @@ func (p *parkable) resumeParked(t *terms.Watch, hosting *Hosting, past Past) (ok
 
 // storedForm is what it takes to resume a watch again: whether it was handed
 // over, when it began here, and then its progress and entries, each behind its length.
-func storedForm(past Past, clean bool, began time.Time) []byte {
-	form := make([]byte, 1, 64+len(past.Progress)+len(past.Entries[len(past.Entries)-1].Raw))
+func storedForm(room []byte, past Past, clean bool, began time.Time) []byte {
+	form := append(room, 0)
 	if clean {
 		form[0] = 1
 	}
 	form = binary.BigEndian.AppendUint64(form, uint64(began.UnixNano()))
-	add := func(part []byte) { form = append(binary.BigEndian.AppendUint32(form, uint32(len(part))), part...) }
-	add(past.Progress)
+	form = appendPart(form, past.Progress)
 	for i, e := range past.Entries {
 		if len(form) <= maxStoredForm && (e.Observation != nil || i == len(past.Entries)-1) {
-			add(e.Raw)
+			form = appendPart(form, e.Raw)
 		}
 	}
 	return form
+}
+
+func appendPart(form, part []byte) []byte {
+	return append(binary.BigEndian.AppendUint32(form, uint32(len(part))), part...)
 }
 
 // resumeStored makes a watch as resumeParked would have left it.

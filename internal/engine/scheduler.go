@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"bytes"
 	"container/heap"
 	"sync"
 	"sync/atomic"
@@ -166,7 +167,7 @@ type packer struct {
 }
 
 func (c *packer) pack(text []byte) string {
-	c.once.Do(func() { c.dictionary = s2.MakeDict(text, nil) })
+	c.once.Do(func() { c.dictionary = s2.MakeDict(bytes.Clone(text), nil) })
 	var room [4 << 10]byte
 	return string(c.dictionary.Encode(room[:0], text))
 }

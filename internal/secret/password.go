@@ -68,6 +68,9 @@ func replace(text string, spans []span, mask string) string {
 
 // findPasswords leaves out those that are empty or masked already.
 func findPasswords(text string) (spans []span) {
+	if !strings.ContainsAny(text, ":=") {
+		return nil
+	}
 	for _, find := range [...]func(string) []span{urlPasswords, addressPasswords, libpqPasswords, curlPasswords} {
 		spans = union(spans, slices.DeleteFunc(find(text), func(s span) bool {
 			password := strings.Trim(text[s.start:s.end], "'")
