@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A daemon may keep as much garbage as it makes in two seconds, up to room, and an
+	// A daemon may keep as much garbage as it makes in a second, up to room, and an
 	// idle one idleRoom. That is kept from 40% to 400% of the live heap.
 	room, idleRoom = 64 << 20, 8 << 20
 	// Watches that are allocated among much garbage fragment the heap for as long as they are
@@ -78,7 +78,7 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 		}
 		metrics.Read(samples)
 		live, allocated := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
-		idle, garbage := allocated-seen < max(idleBytes, live/idlePart), min(allocated-seen, room)
+		idle, garbage := allocated-seen < max(idleBytes, live/idlePart), min((allocated-seen)/2, room)
 		if idle {
 			garbage = idleRoom
 		} else if live > lastLive+growth {

@@ -4,7 +4,6 @@
 package webclient
 
 import (
-	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
@@ -17,6 +16,8 @@ import (
 	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 )
+
+const maxHeaderBytes = 1 << 20
 
 // Route is the settings that decide how connections are made. The zero Route
 // is TCP with the system's roots of trust.
@@ -53,6 +54,10 @@ type Client struct {
 
 	mu      sync.Mutex
 	current *transports
+
+	counting sync.Mutex
+	// addresses counts the connections and the requests under way, by host:port.
+	addresses map[string]int
 }
 
 // transports is a client's connections for one version of its TLS files.
@@ -68,7 +73,7 @@ func (p *Pool) Acquire(route Route) *Client {
 	defer p.mu.Unlock()
 	c := p.clients[route]
 	if c == nil {
-		c = &Client{pool: p, route: route}
+		c = &Client{pool: p, route: route, addresses: map[string]int{}}
 		c.life, c.end = context.WithCancel(context.Background())
 		p.clients[route] = c
 	}
@@ -126,17 +131,20 @@ func (c *Client) transports() (*transports, error) {
 	return c.current, nil
 }
 
-func (c *Client) newTransport(config *tls.Config) *http.Transport {
-	// Each stream holds a connection, and is read past its buffers. Other answers
-	// need the default size, which bounds their trailers.
-	buffers := 0
+// readBuffer is small for a stream, which holds a connection and is read past its buffer.
+// Other answers need the usual size, which bounds their trailers.
+func (c *Client) readBuffer() int {
 	if c.route.Streaming {
-		buffers = 256
+		return 256
 	}
+	return 4 << 10
+}
+
+func (c *Client) newTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
-		WriteBufferSize:        cmp.Or(buffers, 1<<10),
-		ReadBufferSize:         buffers,
-		DialContext:            c.dial,
+		WriteBufferSize:        min(c.readBuffer(), 1<<10),
+		ReadBufferSize:         c.readBuffer(),
+		DialContext:            c.dialForTransport,
 		Proxy:                  beforeAttempt,
 		OnProxyConnectResponse: checkTunnel,
 		TLSClientConfig:        config,
@@ -144,7 +152,7 @@ func (c *Client) newTransport(config *tls.Config) *http.Transport {
 		MaxIdleConns:           4096,
 		MaxIdleConnsPerHost:    512,
 		IdleConnTimeout:        90 * time.Second,
-		MaxResponseHeaderBytes: 1 << 20,
+		MaxResponseHeaderBytes: maxHeaderBytes,
 		DisableCompression:     true, // decompress knows more codings
 		ForceAttemptHTTP2:      true,
 		// A request that times out leaves its HTTP/2 connection in use, so
@@ -157,40 +165,53 @@ func (c *Client) newTransport(config *tls.Config) *http.Transport {
 	}
 }
 
-func (c *Client) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	if c.route.UnixSocket != "" {
-		network, address = "unix", c.route.UnixSocket
-	}
+func (c *Client) dialForTransport(ctx context.Context, _, address string) (net.Conn, error) {
 	try := ctx.Value(attemptKey{}).(*attempt)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(try.failed, cancel)()
+	return c.dial(ctx, address, try)
+}
+
+func (c *Client) dial(ctx context.Context, named string, try *attempt) (net.Conn, error) {
+	network, address := "tcp", named
+	if c.route.UnixSocket != "" {
+		network, address = "unix", c.route.UnixSocket
+	}
 	conn, err := try.dialing.Dial(ctx, c.pool.env, network, address)
 	if err != nil {
 		return nil, err
-	}
-	if try.needsHandshake.Load() {
-		try.dialing.Enter(connect.TLS)
 	}
 	if tcp, ok := conn.(*net.TCPConn); ok && c.route.Streaming {
 		// Where the system refuses, its own slower probes remain.
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3})
 	}
-	uncount, _ := c.count()
+	uncount, _ := c.count(named)
 	closeConn := sync.OnceValue(func() error { uncount(); return conn.Close() })
-	try.closeIfLeftInHandshake(closeConn)
+	if try.needsHandshake.Load() {
+		try.dialing.Enter(connect.TLS)
+		try.closeIfLeftInHandshake(closeConn)
+	}
 	return &ownedConn{Conn: conn, close: closeConn, stopClosing: context.AfterFunc(c.life, func() { _ = closeConn() })}, nil
 }
 
 // count holds a connection, or a request that may open one, against the bound on
 // idle connections. That bound is the process's, where a transport's is its own.
 // A stream's connection has a turn of its own.
-func (c *Client) count() (uncount func(), within bool) {
+func (c *Client) count(address string) (uncount func(), within bool) {
 	if c.route.Streaming {
 		return func() {}, true
 	}
 	limits := turn.Of(c.pool.env)
-	return func() { limits.Open.Add(-1) }, limits.Open.Add(1) <= limits.Idle
+	add := func(change int) int64 {
+		c.counting.Lock()
+		defer c.counting.Unlock()
+		if c.addresses[address] += change; c.addresses[address] == 0 {
+			delete(c.addresses, address)
+		}
+		return limits.Open.Add(int64(change))
+	}
+	return func() { add(-1) }, add(1) <= limits.Idle
 }
 
 // ownedConn ends with its client even if net/http doesn't count it as idle:

@@ -2,9 +2,11 @@ package webclient
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/cookiejar"
 	"net/url"
@@ -94,15 +96,16 @@ func isWeb(u *url.URL) bool {
 
 // Origin is the scheme, host and port of u, in one spelling.
 func Origin(u *url.URL) string {
-	port := u.Port()
-	switch {
-	case port != "":
-	case u.Scheme == "https":
-		port = "443"
-	default:
-		port = "80"
+	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + portOf(u)
+}
+
+func addressOf(u *url.URL) string { return net.JoinHostPort(u.Hostname(), portOf(u)) }
+
+func portOf(u *url.URL) string {
+	if u.Scheme == "https" {
+		return cmp.Or(u.Port(), "443")
 	}
-	return u.Scheme + "://" + strings.ToLower(u.Hostname()) + ":" + port
+	return cmp.Or(u.Port(), "80")
 }
 
 // Do sends the request and follows redirects. Any status is a response; an
@@ -198,22 +201,9 @@ func (c *Client) send(ctx context.Context, r *Request, at hop) (Response, error)
 	if req.Header["Accept-Encoding"] == nil && req.Header["Range"] == nil && r.Method != http.MethodHead {
 		req.Header["Accept-Encoding"] = []string{"gzip"}
 	}
-	uncount, mayStayOpen := c.count()
-	defer uncount()
-	req.Close = !mayStayOpen
-	try := &attempt{counted: at.first}
-	try.needsHandshake.Store(at.url.Scheme == "https")
-	outgoing := req.WithContext(try.attach(ctx))
-	if c.route.UnixSocket == "" {
-		// Asked here, because the transport skips its Proxy on an open HTTP/2 connection.
-		if try.proxy, err = c.pool.env.Proxy(outgoing); err != nil {
-			return Response{}, Classify(err)
-		}
-	}
-	resp, err := transport.RoundTrip(outgoing)
+	resp, err := c.roundTrip(ctx, transport, &req, at.first)
 	if err != nil {
-		defer try.fail()
-		return Response{}, try.failure(err)
+		return Response{}, err
 	}
 	if resp.StatusCode == http.StatusSwitchingProtocols {
 		// Such a body is the bare connection, and no longer obeys ctx.
@@ -226,6 +216,32 @@ func (c *Client) send(ctx context.Context, r *Request, at hop) (Response, error)
 		resp.Request.URL = at.url
 	}
 	return Response{Response: resp, crossOrigin: at.crossOrigin, asGet: at.asGet, jar: at.jar}, nil
+}
+
+// roundTrip makes one request. counted is as in attempt.
+func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request, counted bool) (resp *http.Response, err error) {
+	try, address := &attempt{counted: counted}, addressOf(req.URL)
+	try.needsHandshake.Store(req.URL.Scheme == "https")
+	req = req.WithContext(try.attach(ctx))
+	if c.route.UnixSocket == "" {
+		// Asked here, because the transport skips its Proxy on an open HTTP/2 connection.
+		if try.proxy, err = c.pool.env.Proxy(req); err != nil {
+			return nil, Classify(err)
+		}
+	}
+	once := try.proxy == nil && c.sendsOnce(req, address)
+	uncount, mayStayOpen := c.count(address)
+	defer uncount()
+	if req.Close = !mayStayOpen; once {
+		resp, err = c.sendOnce(req, address, try)
+	} else {
+		resp, err = transport.RoundTrip(req)
+	}
+	if err != nil {
+		defer try.fail()
+		return nil, try.failure(err)
+	}
+	return resp, nil
 }
 
 // authorize gives req a URL of its own, since a signature may put the query in another order.

@@ -53,9 +53,16 @@ func (p *poller) Open(source *kind.Source, _ func()) kind.Reader {
 	r := &reader{poller: p, source: source}
 	// Joining now lets watches that start together share their first read.
 	if settings, ok := source.Shown.(spec.Settings); ok && !source.Secret {
-		_ = r.join(settings, webclient.Secrets{}) // Read reports it.
+		// Read reports the errors. Resolving there would double the stack of a read that hangs.
+		if _ = r.join(settings, webclient.Secrets{}); needsOnlyHosts(settings) {
+			_ = r.resolve()
+		}
 	}
 	return r
+}
+
+func needsOnlyHosts(s spec.Settings) bool {
+	return s.UnixSocket == "" && s.TLS == fields.TLS{} && s.Method != http.MethodPost && !s.AWS.Set
 }
 
 func (r *reader) Read(ctx context.Context, since time.Time) (*kind.Answer, error) {
@@ -92,7 +99,7 @@ func (r *reader) resolve() error {
 	if err != nil {
 		return err
 	}
-	r.allowed = !r.source.Secret && settings.UnixSocket == "" && settings.TLS == fields.TLS{} && settings.Method != http.MethodPost && !settings.AWS.Set
+	r.allowed = !r.source.Secret && needsOnlyHosts(settings)
 	// Settings are a pure function of the secrets.
 	if r.group != nil && r.group.plan.request.Secrets.Equal(secrets) {
 		return nil
