@@ -29,7 +29,7 @@ func (m *Machine) endSaying(outcome record.Outcome, reason record.Reason, summar
 func (m *Machine) finish(result *record.Result, decider *record.Observation) {
 	m.open()
 	m.phase = over
-	m.write(m.ending.cancel.Mark(&record.Entry{Kind: record.Terminal, Reason: result.Reason, Observation: decider, Result: result}))
+	m.write(m.ending.cancel().Mark(&record.Entry{Kind: record.Terminal, Reason: result.Reason, Observation: decider, Result: result}))
 	m.out.Progress, m.out.Subscribe, m.out.Drain = nil, nil, nil
 	m.out.Receipt = m.receiptOf(m.out.Entries[len(m.out.Entries)-1])
 }
@@ -55,7 +55,7 @@ func (m *Machine) result(outcome record.Outcome, reason record.Reason) *record.R
 		r.Unmet = m.unmet()
 	}
 	if r.Handoff.Next == "" {
-		r.Handoff.Next = nextStep(r, m.ending.cancel.Upstream)
+		r.Handoff.Next = nextStep(r, m.ending.cancel().Upstream)
 	}
 	r.Summary = m.summary(r)
 	if m.terms.Window > 0 {

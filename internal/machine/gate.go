@@ -109,7 +109,7 @@ func (m *Machine) endGate(v terms.Verdict) {
 		m.observeGate(v.Counts, last, record.ClassPending)
 	}
 	if v.Cancel != nil {
-		m.ending.cancel = *v.Cancel
+		m.ending.cancelledBy = new(*v.Cancel)
 	}
 	m.ending.verdict = &v
 	m.end(v.Outcome, v.Reason, decider)
@@ -121,8 +121,8 @@ func (m *Machine) addPlace(r *record.Result) {
 	if m.place == nil {
 		return
 	}
-	if r.ByGate = m.ending.cancel.Gate; m.ending.cancel.Upstream != nil {
-		r.Upstream = m.ending.cancel.Upstream.Name
+	if r.ByGate = m.ending.cancel().Gate; m.ending.cancel().Upstream != nil {
+		r.Upstream = m.ending.cancel().Upstream.Name
 	}
 	if m.terms.Gate == nil {
 		return

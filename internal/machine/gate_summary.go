@@ -99,7 +99,7 @@ func undecidedMembers(v *terms.Verdict) string {
 
 // upstreamCause says why another watch or a gate has cancelled this one.
 func (m *Machine) upstreamCause() string {
-	switch order := m.ending.cancel; {
+	switch order := m.ending.cancel(); {
 	case order.Gate != "":
 		return fmt.Sprintf("the gate %s no longer needs it", order.Gate)
 	case order.Upstream == nil:
@@ -112,7 +112,7 @@ func (m *Machine) upstreamCause() string {
 }
 
 func (m *Machine) cancelledOnRequest() string {
-	if gate := m.ending.cancel.Gate; gate != "" {
+	if gate := m.ending.cancel().Gate; gate != "" {
 		return "Cancelled on request with the gate " + gate + ","
 	}
 	return "Cancelled on request"

@@ -33,7 +33,7 @@ func (m *Machine) steer(order terms.Order) {
 		if order.Reason == "" {
 			order.Reason = record.ReasonRequested
 		}
-		m.ending.cancel = order
+		m.ending.cancelledBy = new(order)
 		m.end(record.Cancelled, order.Reason, nil)
 	case terms.Pause:
 		m.pause(order)

@@ -29,9 +29,17 @@ type ending struct {
 	skippedOld bool
 	// unfinishedRead is how long the read that the deadline cut short had run.
 	unfinishedRead time.Duration
-	// cancel is the order that ends the watch, and verdict what ends a gate.
-	cancel  terms.Order
-	verdict *terms.Verdict
+	// cancelledBy is the order that ends the watch, and verdict what ends a gate.
+	cancelledBy *terms.Order
+	verdict     *terms.Verdict
+}
+
+// cancel is the zero order unless one ends the watch.
+func (e *ending) cancel() terms.Order {
+	if e.cancelledBy == nil {
+		return terms.Order{}
+	}
+	return *e.cancelledBy
 }
 
 // summary says why the watch ended and, with no verdict, what it saw.

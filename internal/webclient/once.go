@@ -43,7 +43,7 @@ func (c *Client) sendOnce(req *http.Request, address string, try *attempt) (resp
 		if body.conn, err = c.dial(ctx, address, try); err == nil {
 			try.connected.Store(true)
 			body.stop = context.AfterFunc(ctx, func() { _ = body.conn.Close() })
-			err = req.Write(body.conn)
+			err, req.Header = req.Write(body.conn), nil
 		}
 	})
 	if sending.Wait(); err == nil {
