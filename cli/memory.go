@@ -18,7 +18,7 @@ const (
 	room, idleRoom = 64 << 20, 8 << 20
 	// Watches that are allocated among much garbage fragment the heap for as long as they are
 	// open. So growingRoom applies while the live heap grows by more than growth in two seconds.
-	growingRoom, growth = 20 << 20, 4 << 20
+	growingRoom, growth = 10 << 20, 4 << 20
 	// A daemon is idle if in two seconds it allocates less than idleBytes, or less than
 	// its live heap divided by idlePart.
 	idleBytes, idlePart = 8 << 20, 32

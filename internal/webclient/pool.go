@@ -144,7 +144,7 @@ func (c *Client) newTransport(config *tls.Config) *http.Transport {
 	return &http.Transport{
 		WriteBufferSize:        min(c.readBuffer(), 1<<10),
 		ReadBufferSize:         c.readBuffer(),
-		DialContext:            c.dialForTransport,
+		DialContext:            c.dialToKeep,
 		Proxy:                  beforeAttempt,
 		OnProxyConnectResponse: checkTunnel,
 		TLSClientConfig:        config,
@@ -165,28 +165,30 @@ func (c *Client) newTransport(config *tls.Config) *http.Transport {
 	}
 }
 
-func (c *Client) dialForTransport(ctx context.Context, _, address string) (net.Conn, error) {
-	try := ctx.Value(attemptKey{}).(*attempt)
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(try.failed, cancel)()
-	return c.dial(ctx, address, try)
-}
-
-func (c *Client) dial(ctx context.Context, named string, try *attempt) (net.Conn, error) {
-	network, address := "tcp", named
+func (c *Client) dial(ctx context.Context, address string, try *attempt) (net.Conn, error) {
+	network := "tcp"
 	if c.route.UnixSocket != "" {
 		network, address = "unix", c.route.UnixSocket
 	}
 	conn, err := try.dialing.Dial(ctx, c.pool.env, network, address)
-	if err != nil {
-		return nil, err
-	}
 	if tcp, ok := conn.(*net.TCPConn); ok && c.route.Streaming {
 		// Where the system refuses, its own slower probes remain.
 		_ = tcp.SetKeepAliveConfig(net.KeepAliveConfig{Enable: true, Idle: 5 * time.Second, Interval: 3 * time.Second, Count: 3})
 	}
-	uncount, _ := c.count(named)
+	return conn, err
+}
+
+// dialToKeep makes a transport's connection, which may outlast its request.
+func (c *Client) dialToKeep(ctx context.Context, _, address string) (net.Conn, error) {
+	try := ctx.Value(attemptKey{}).(*attempt)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(try.failed, cancel)()
+	conn, err := c.dial(ctx, address, try)
+	if err != nil {
+		return nil, err
+	}
+	uncount, _ := c.count(address)
 	closeConn := sync.OnceValue(func() error { uncount(); return conn.Close() })
 	if try.needsHandshake.Load() {
 		try.dialing.Enter(connect.TLS)
