@@ -36,7 +36,6 @@ func (c *Client) sendsOnce(req *http.Request, address string) bool {
 func (c *Client) sendOnce(req *http.Request, address string, try *attempt) (resp *http.Response, err error) {
 	ctx := req.Context()
 	body := &onceBody{ctx: ctx}
-	req.Close = !c.route.Streaming
 	// Dialling would double the caller's stack for as long as it waits for the answer.
 	var sending sync.WaitGroup
 	sending.Go(func() {

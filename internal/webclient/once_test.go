@@ -9,11 +9,13 @@ import (
 	"net/http"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/watcherctl/watcherctl/internal/access"
+	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/internal/webclient"
 	"github.com/watcherctl/watcherctl/internal/webclient/webtest"
 	"github.com/watcherctl/watcherctl/kind"
@@ -107,21 +109,61 @@ func TestAnAnswerMeansTheSameWhetherOrNotItsConnectionIsKept(t *testing.T) {
 	}
 }
 
+// dialCounter gives rights under which every host is a server that takes a moment to answer.
+// A request that asks it to close the connection fails the test.
+func dialCounter(t *testing.T) (*access.Rights, *atomic.Int64) {
+	rights := webtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if time.Sleep(time.Millisecond); r.Close {
+			t.Error("the server was asked to close the connection, so it may leave out the body's framing")
+		}
+		fmt.Fprint(w, r.URL.RawQuery)
+	})
+	dial, dials := rights.Dial, new(atomic.Int64)
+	rights.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		dials.Add(1)
+		return dial(ctx, network, address)
+	}
+	return rights, dials
+}
+
+func wantDials(t *testing.T, c *webclient.Client, dials *atomic.Int64, address string, want int64) {
+	t.Helper()
+	before := dials.Load()
+	if outcome(t, c, address, webclient.Request{}); dials.Load()-before != want {
+		t.Errorf("%s took %d new connections, want %d", address, dials.Load()-before, want)
+	}
+}
+
 func TestPastManyServersOnlyABusyOneKeepsAPlainConnection(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c := acquire(t, webtest.Serve(t, func(w http.ResponseWriter, r *http.Request) {
-			time.Sleep(time.Millisecond)
-			fmt.Fprint(w, "closes ", r.Close)
-		}), webclient.Route{})
+		rights, dials := dialCounter(t)
+		c := acquire(t, rights, webclient.Route{})
 		fillKeptAddresses(t, c)
-		wantPrefix(t, outcome(t, c, "http://host0/", webclient.Request{}), "closes false")
-		wantPrefix(t, outcome(t, c, "http://late/", webclient.Request{}), "closes true")
+		wantDials(t, c, dials, "http://host0/", 0)
+		wantDials(t, c, dials, "http://late/", 1)
+		wantDials(t, c, dials, "http://late/", 1)
 
-		var first sync.WaitGroup
-		first.Go(func() { wantPrefix(t, outcome(t, c, "http://late/", webclient.Request{}), "closes true") })
+		var overlapping sync.WaitGroup
+		overlapping.Go(func() { outcome(t, c, "http://late/", webclient.Request{}) })
 		synctest.Wait()
-		wantPrefix(t, outcome(t, c, "http://late/", webclient.Request{}), "closes false")
-		first.Wait()
-		wantPrefix(t, outcome(t, c, "http://late/", webclient.Request{}), "closes false")
+		wantDials(t, c, dials, "http://late/", 1)
+		overlapping.Wait()
+		wantDials(t, c, dials, "http://late/", 0)
+	})
+}
+
+func TestPastTheIdleBoundAConnectionIsClosedAfterItsAnswer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		rights, dials := dialCounter(t)
+		env := &kind.Env{World: rights.World}
+		c, limits := webclient.NewPool(env).Acquire(webclient.Route{}), turn.Of(env)
+		defer c.Release()
+		limits.Open.Add(limits.Idle)
+		for _, address := range []string{"http://host/?body", "http://host/", "http://host/?body"} {
+			wantDials(t, c, dials, address, 1)
+			if synctest.Wait(); limits.Open.Load() != limits.Idle {
+				t.Errorf("after %s, %d connections are open", address, limits.Open.Load()-limits.Idle)
+			}
+		}
 	})
 }

@@ -6,6 +6,7 @@ package webclient
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"sync"
@@ -227,4 +228,15 @@ type ownedConn struct {
 func (c *ownedConn) Close() error {
 	c.stopClosing()
 	return c.close()
+}
+
+// surplusBody is that of a request past the bound on idle connections.
+type surplusBody struct {
+	io.ReadCloser
+	transport *http.Transport
+}
+
+func (b surplusBody) Close() error {
+	defer b.transport.CloseIdleConnections()
+	return b.ReadCloser.Close()
 }

@@ -218,7 +218,8 @@ func (c *Client) send(ctx context.Context, r *Request, at hop) (Response, error)
 	return Response{Response: resp, crossOrigin: at.crossOrigin, asGet: at.asGet, jar: at.jar}, nil
 }
 
-// roundTrip makes one request. counted is as in attempt.
+// roundTrip makes one request. counted is as in attempt. It never asks the server to close
+// the connection: some then leave out the body's framing, and a cut body would pass for whole.
 func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request, counted bool) (resp *http.Response, err error) {
 	try, address := &attempt{counted: counted}, addressOf(req.URL)
 	try.needsHandshake.Store(req.URL.Scheme == "https")
@@ -232,7 +233,7 @@ func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *
 	once := try.proxy == nil && c.sendsOnce(req, address)
 	uncount, mayStayOpen := c.count(address)
 	defer uncount()
-	if req.Close = !mayStayOpen; once {
+	if once {
 		resp, err = c.sendOnce(req, address, try)
 	} else {
 		resp, err = transport.RoundTrip(req)
@@ -240,6 +241,13 @@ func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *
 	if err != nil {
 		defer try.fail()
 		return nil, try.failure(err)
+	}
+	switch {
+	case once || mayStayOpen:
+	case resp.Body == http.NoBody:
+		transport.CloseIdleConnections()
+	default:
+		resp.Body = surplusBody{resp.Body, transport}
 	}
 	return resp, nil
 }
