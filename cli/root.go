@@ -5,6 +5,8 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"io"
+	"log"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -17,8 +19,10 @@ import (
 
 // Main runs the command in os.Args with the built-in kinds of source and the
 // extra ones, and exits. A mistake in a kind's description exits 2.
+// It silences Go's default logger, to which net/http writes what servers send, unmasked.
 func Main(extra ...*kind.Kind) {
 	delayFirstCollection()
+	log.SetOutput(io.Discard)
 	os.Exit(execute(append(kinds.All(), extra...), os.Args[1:]))
 }
 

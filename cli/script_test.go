@@ -41,7 +41,7 @@ func TestScripts(t *testing.T) {
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"exits": scriptExits, "mock": scriptMock, "closedport": scriptClosedPort, "muteport": scriptMutePort,
-			"nats": scriptNATS, "eventually": scriptEventually,
+			"surplus": scriptSurplus, "nats": scriptNATS, "eventually": scriptEventually,
 		},
 	})
 }
@@ -100,6 +100,18 @@ func scriptMock(ts *testscript.TestScript, _ bool, args []string) {
 	})
 	ts.Setenv(args[0], server.URL)
 	ts.Setenv(args[0]+"_ADDR", server.Listener.Addr().String())
+}
+
+// surplus VAR TEXT puts a URL in VAR whose server sends the text after each answer's end.
+func scriptSurplus(ts *testscript.TestScript, _ bool, args []string) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		if conn, _, err := http.NewResponseController(w).Hijack(); err == nil {
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n", args[1])
+		}
+	}))
+	ts.Defer(server.Close)
+	ts.Setenv(args[0], server.URL)
 }
 
 // closedport VAR puts a loopback address at which nothing listens in VAR. One end

@@ -69,7 +69,7 @@ func readResponse(conn io.Reader, req *http.Request, bufferSize int) (*http.Resp
 		if err != nil && limited.N == 0 {
 			return nil, errLongHeaders
 		} else if err != nil {
-			return nil, fmt.Errorf("reading the server's answer: %w", err)
+			return nil, fmt.Errorf("reading the answer's headers: %w", err)
 		} else if resp.StatusCode/100 != 1 || resp.StatusCode == http.StatusSwitchingProtocols {
 			// The body keeps resp for its trailers, and a stream would so keep all headers.
 			whole := *resp
