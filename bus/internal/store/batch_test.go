@@ -2,9 +2,12 @@ package store
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"sync"
 	"testing"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/watcherctl/watcherctl/internal/engine"
@@ -122,4 +125,25 @@ func TestAUsersStreamOfReceiptsGetsThemAllUnderLoad(t *testing.T) {
 		}
 	}
 	eventually.True(t, "the stream has every receipt", func() bool { return r.stream("MINE").State.Msgs == roundSize })
+}
+
+func TestWritesThatComeWhileABatchBeginsJoinIt(t *testing.T) {
+	r := newRig(t)
+	b := r.openEmbedded().records.batcher
+	b.enqueue(nil) // stands for the batch
+	writes := make([]*write, roundSize)
+	for i := range writes {
+		writes[i] = b.enqueue([]*nats.Msg{{Subject: fmt.Sprint("watch.sys.put.ledger.a.k", i)}})
+	}
+	b.queue = b.queue[minBatch:]
+	b.sendBatch(slices.Clone(writes[:minBatch]))
+	for i, w := range writes {
+		result := <-w.result
+		r.want(result.err, nil)
+		stored, err := b.store.last(r.ctx, b.store.records, fmt.Sprint("watch.ledger.a.k", i))
+		r.want(err, nil)
+		if place := stored.Header.Get("Nats-Batch-Sequence"); stored.Sequence != result.seq || place != strconv.Itoa(i+1) {
+			t.Errorf("write %d was told %d, and is stored at %d as message %q of its batch", i, result.seq, stored.Sequence, place)
+		}
+	}
 }
