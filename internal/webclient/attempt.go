@@ -50,6 +50,40 @@ type attemptKey struct{}
 
 var errHungUp = errors.New("the server closed the connection without an answer")
 
+// roundTrip makes one request. counted is as in attempt. It never asks the server to close
+// the connection: some then leave out the body's framing, and a cut body would pass for whole.
+func (c *Client) roundTrip(ctx context.Context, transport *http.Transport, req *http.Request, counted bool) (resp *http.Response, err error) {
+	try, address := &attempt{counted: counted}, addressOf(req.URL)
+	try.needsHandshake.Store(req.URL.Scheme == "https")
+	req = req.WithContext(try.attach(ctx))
+	if c.route.UnixSocket == "" {
+		// Asked here, because the transport skips its Proxy on an open HTTP/2 connection.
+		if try.proxy, err = c.pool.env.Proxy(req); err != nil {
+			return nil, Classify(err)
+		}
+	}
+	once := try.proxy == nil && c.sendsOnce(req, address)
+	uncount, mayStayOpen := c.count(address)
+	defer uncount()
+	if once {
+		resp, err = c.sendOnce(req, address, try)
+	} else {
+		resp, err = transport.RoundTrip(req)
+	}
+	if err != nil {
+		defer try.fail()
+		return nil, try.failure(err)
+	}
+	switch {
+	case once || mayStayOpen:
+	case resp.Body == http.NoBody:
+		transport.CloseIdleConnections()
+	default:
+		resp.Body = surplusBody{resp.Body, transport}
+	}
+	return resp, nil
+}
+
 func (a *attempt) attach(ctx context.Context) context.Context {
 	a.failed, a.fail = context.WithCancel(context.Background())
 	a.trace.TLSHandshakeDone = func(tls.ConnectionState, error) { a.needsHandshake.Store(false) }
