@@ -71,8 +71,11 @@ func (set *bundleSet) put(r indexed, data []byte, seq uint64) {
 // third pass leaves out those whose keys have finished.
 func (s *Store) LoadMany(ctx context.Context, keys []string) (map[string]*Bundle, error) {
 	// A Load costs about as much as this many scanned messages.
-	const breakEven, fewest = 40, 200
-	set := s.prefetched.Swap(nil)
+	const breakEven = 40
+	set, fewest := s.prefetched.Swap(nil), 200
+	if s.copies.Load() > 1 {
+		fewest = 1000 // after a server's fault, a cluster's consumers can stall for seconds while single reads work
+	}
 	if len(keys) < fewest {
 		return nil, nil
 	} else if set == nil {

@@ -127,3 +127,18 @@ authorization { users: [{user: d, password: p, permissions: {publish: {deny: "$J
 		t.Errorf("%d submissions were loaded together, and %d retirements were heard of", loaded, retirements)
 	}
 }
+
+func TestAFewHundredReplicatedSubmissionsAreLoadedSingly(t *testing.T) {
+	r := newRig(t)
+	s := r.open()
+	keys := make([]string, 500)
+	for i := range keys {
+		keys[i] = fmt.Sprint("k", i)
+	}
+	if r.loadMany(s, keys) == nil {
+		t.Error("with one replica, they were not loaded together")
+	}
+	if s.copies.Store(3); r.loadMany(s, keys) != nil {
+		t.Error("with three replicas, they were loaded together")
+	}
+}
