@@ -86,6 +86,8 @@ func (g *group) keep(c *connection, last servingStatus) {
 		defer c.release()
 		began := time.Now()
 		go g.watch(ctx, c, last)
+		// The library lets a call through before it reports Ready.
+		c.channel.WaitForStateChange(ctx, connectivity.Connecting)
 		// A server that stops gracefully waits for Watch to end, so it ends when told to go away.
 		if c.channel.WaitForStateChange(ctx, connectivity.Ready) {
 			if g.retire(c); time.Since(began) > settled {

@@ -16,11 +16,13 @@ import (
 	"go.uber.org/goleak"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	healthserver "google.golang.org/grpc/health"
 	health "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/grpc/status"
 
+	"github.com/watcherctl/watcherctl/internal/connect"
 	"github.com/watcherctl/watcherctl/internal/connect/tlstest"
 	"github.com/watcherctl/watcherctl/internal/eventually"
 	"github.com/watcherctl/watcherctl/internal/fields"
@@ -148,6 +150,29 @@ func TestAGracefulStopIsNotHeldUpAndARestartIsFound(t *testing.T) {
 	service.Shutdown()
 	wakes.Await(t)
 	expect(t, r, "NOT_SERVING")
+}
+
+func TestAConnectionIsKeptThatIsNotYetReportedReady(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	s := &server{Server: grpc.NewServer(), Listener: listener}
+	health.RegisterHealthServer(s, healthserver.NewServer())
+	t.Cleanup(s.Stop)
+	opened, wakes := open(t, newPoller(localtest.Env()), s.settings())
+	r := opened.(*reader)
+	r.join(s.settings())
+	c, err := dial(t.Context(), r.env, s.settings(), connect.TLSFiles{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer c.release()
+	c.channel.Connect()
+	c.channel.WaitForStateChange(t.Context(), connectivity.Idle)
+	r.group.keep(c, health.HealthCheckResponse_NOT_SERVING)
+	go func() { _ = s.Serve(s) }()
+	wakes.Await(t)
 }
 
 func TestWithNoRoomNoConnectionIsKept(t *testing.T) {
