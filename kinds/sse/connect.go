@@ -23,7 +23,7 @@ const (
 	mediaType      = "text/event-stream"
 )
 
-var errNoMore = errors.New("the server ended the event stream for good (HTTP 204)")
+var errNoMore = errors.New("the event stream has ended for good")
 
 // connect opens the stream. It calls disconnect, which ends ctx, if that takes too long.
 func (s *subscription) connect(ctx context.Context, disconnect func()) (io.ReadCloser, error) {

@@ -84,7 +84,7 @@ func (s *subscription) run(ctx context.Context) {
 			return
 		}
 		if errors.Is(err, errNoMore) {
-			s.feed.Offer(kind.Signal{Kind: kind.Down, Final: true, Message: err.Error()})
+			s.feed.Offer(kind.Signal{Kind: kind.Down, Final: true, Note: "The server ended the event stream for good (HTTP 204)."})
 			return
 		}
 		failure := kind.AsFailure(err)

@@ -42,7 +42,7 @@ func (s *recorder) Offer(signal kind.Signal) bool {
 	switch {
 	case signal.Kind == kind.Event:
 		s.note(fmt.Sprintf("event %s %s", signal.Answer.Body, signal.Cursor))
-	case signal.Final:
+	case signal.Final && strings.Contains(signal.Note, "HTTP 204"):
 		s.note("end")
 	case signal.Kind == kind.Down:
 		s.note("down " + string(signal.Failure.Class))
