@@ -13,6 +13,7 @@ import (
 
 	"github.com/watcherctl/watcherctl/cli/internal/show"
 	"github.com/watcherctl/watcherctl/internal/secret"
+	"github.com/watcherctl/watcherctl/internal/machine"
 	"github.com/watcherctl/watcherctl/kind"
 	"github.com/watcherctl/watcherctl/kinds"
 )
@@ -23,6 +24,7 @@ import (
 func Main(extra ...*kind.Kind) {
 	delayFirstCollection()
 	log.SetOutput(io.Discard)
+	go machine.PrepareEncoders()
 	os.Exit(execute(append(kinds.All(), extra...), os.Args[1:]))
 }
 

@@ -139,7 +139,7 @@ func Describe(w *terms.Watch) record.Contract {
 
 // encode gives compact JSON that leaves <, > and & readable. The machine
 // builds its records from checked parts only, so a failure here is a bug.
-func encode[T record.Entry | record.Result | snapshot | terms.Counts | string](value *T) []byte {
+func encode[T record.Entry | record.Result | record.Receipt | snapshot | terms.Counts | string](value *T) []byte {
 	text, err := plainjson.Marshal(value)
 	if err != nil {
 		panic("machine: encoding a record: " + err.Error())

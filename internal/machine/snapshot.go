@@ -130,6 +130,14 @@ func decodeSnapshot(text []byte) (snapshot, error) {
 	return s, s.upgrade()
 }
 
+// PrepareEncoders has encoding/json inspect the types of records ahead of their
+// first use. That takes longer than the rest of a short watch's steps.
+func PrepareEncoders() {
+	encode(&snapshot{})
+	encode(&record.Entry{})
+	encode(&record.Receipt{})
+}
+
 // save encodes a snapshot. An entry that holds the latest observation needn't repeat it.
 func (m *Machine) save(besideLatest bool) []byte {
 	m.Copy++
