@@ -59,7 +59,7 @@ func fitMemory(system turn.System) int64 {
 // live for hours. Left alone, the runtime lets that heap double with garbage,
 // keeps the room, and marks all of it every two minutes even when idle. GOGC in
 // the environment turns this off, and GOMEMLIMIT still holds.
-func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
+func tidyMemory(ctx context.Context, loading *atomic.Int64) {
 	ticker := time.NewTicker(2 * time.Second)
 	defer ticker.Stop()
 	if os.Getenv("GOGC") != "" {
@@ -73,7 +73,7 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) error {
 	for {
 		select {
 		case <-ctx.Done():
-			return ctx.Err()
+			return
 		case <-ticker.C:
 		}
 		metrics.Read(samples)

@@ -99,12 +99,15 @@ func (s *server) serve(cmd *cobra.Command) error {
 		defer listener.Close()
 		cfg.Listeners = []string{listener.Addr().String()}
 	}
+	go tidyMemory(ctx, cfg.Limits.Loading) // before the store is read, which takes the most memory
+	cfg.Limits.Loading.Add(manyLoading) // how many are stored is not known yet
 	disconnect, err := s.connect(cmd, &cfg)
 	if err != nil {
 		return err
 	}
 	defer disconnect()
 	running, err := s.start(ctx, cmd, cfg)
+	cfg.Limits.Loading.Add(-manyLoading)
 	if err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
@@ -116,8 +119,6 @@ func (s *server) serve(cmd *cobra.Command) error {
 	reloading, stopReloading := context.WithCancel(ctx)
 	actors.Add(func() error { return s.reloadOn(reloading, hangups, running) }, func(error) { stopReloading() })
 	actors.Add(running.wait, func(error) { _ = running.close() }) // wait gives the same error
-	tidying, stopTidying := context.WithCancel(ctx)
-	actors.Add(func() error { return tidyMemory(tidying, cfg.Limits.Loading) }, func(error) { stopTidying() })
 	if listener != nil {
 		// Added last, it is stopped last: /readyz answers during the handover.
 		actors.Add(s.site.actor(listener, running.handler(listener.Addr().String()), cfg.Log))

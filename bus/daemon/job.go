@@ -93,6 +93,7 @@ func (o *owner) loadPending() {
 		o.pending = map[*submission]time.Time{} // a map keeps the room that it once needed
 	}
 	if len(jobs) > 0 {
+		o.loading.Add(int64(len(jobs)))
 		go o.loadAll(jobs)
 	}
 }
@@ -100,7 +101,6 @@ func (o *owner) loadPending() {
 // loadAll begins with the oldest submissions, whose sources have the most to catch up on.
 func (o *owner) loadAll(jobs []*job) {
 	began := time.Now()
-	o.loading.Add(int64(len(jobs)))
 	defer o.loading.Add(-int64(len(jobs)))
 	slices.SortFunc(jobs, func(a, b *job) int { return cmp.Compare(a.sub.seq, b.sub.seq) })
 	keys := make([]string, len(jobs))

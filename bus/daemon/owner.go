@@ -172,15 +172,8 @@ func (o *owner) readIndex(ctx context.Context) error {
 	defer o.following.Unlock()
 	began := time.Now()
 	if o.follower == nil {
-		var read int64
-		defer func() { o.loading.Add(-read) }()
 		follower, err := o.store.Follow(ctx, store.Listener{
-			Admitted: func(stored *store.Submission) {
-				if o.admitted(stored, nil); o.follower == nil {
-					read++
-					o.loading.Add(1)
-				}
-			},
+			Admitted: func(stored *store.Submission) { o.admitted(stored, nil) },
 			Ordered:  o.ordered,
 			Retired:  o.retired,
 			Unusable: func(err error) { o.log.Error("skipping a record of the index", "error", err) },

@@ -53,6 +53,9 @@ func groupLimit(groups fs.FS, membership, controller, used string, files ...stri
 		}
 		for group := parts[2]; ; group = path.Dir(group) {
 			value := func(file string) (int64, error) {
+				if file == "" {
+					return 0, nil
+				}
 				text, _ := fs.ReadFile(groups, path.Join(".", parts[1], group, file))
 				return strconv.ParseInt(strings.TrimSpace(string(text)), 10, 64)
 			}
