@@ -180,10 +180,11 @@ func (w *watch) setTimer(at time.Time) {
 		return
 	}
 	w.tickAt = at
-	if w.timer == nil {
-		w.timer = time.AfterFunc(time.Until(at), w.tick)
+	// Timers stand still while the computer sleeps, and deadlines don't. An early tick does no harm.
+	if wait := min(time.Until(at), time.Minute); w.timer == nil {
+		w.timer = time.AfterFunc(wait, w.tick)
 	} else {
-		w.timer.Reset(time.Until(at))
+		w.timer.Reset(wait)
 	}
 }
 
