@@ -9,6 +9,7 @@ import (
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 	"github.com/watcherctl/watcherctl/kinds/internal/feedtest"
 	"github.com/watcherctl/watcherctl/kinds/jetstream/spec"
@@ -278,6 +279,9 @@ func TestManyWatchesResumeInOnePass(t *testing.T) {
 func TestManyWatchesFarBehindStopWaitingForMore(t *testing.T) {
 	t.Parallel()
 	r := newFixture(t, "")
+	env := feedtest.Env(feedtest.Link(t, r.server.Connect(t)))
+	turn.Of(env).Loading.Add(1) // a load that never ends
+	r.driver = newSubscriber(env)
 	first := r.watch("jobs.first", spec.FromNew, "")
 	first.Expect("up")
 	r.flood("jobs.other", 12_000)

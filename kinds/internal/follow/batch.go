@@ -17,8 +17,8 @@ const (
 	minScanned = 16
 	// A batch is complete when nobody has joined it for batchQuiet, or after maxBatchWait.
 	batchQuiet, maxBatchWait = 50 * time.Millisecond, 2 * time.Second
-	// manyFar members wait for more like them, for maxFarWait at most. To fetch for
-	// each from far back in a large stream can keep the server from answering at all.
+	// manyFar members wait for more like them while watches are being loaded, for maxFarWait at most.
+	// To fetch for each from far back in a large stream can keep the server from answering at all.
 	manyFar, maxFarWait = 250, time.Minute
 )
 
@@ -38,27 +38,26 @@ func (h *hub) resumeBatches() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	var known survey
-	for began, carried := time.Now(), 0; h.awaitBatch(); {
+	for began, grew, carried := time.Now(), time.Now(), 0; h.awaitBatch(); {
 		far, near := h.byDistance(h.takeBatch(&known))
-		if len(far) >= manyFar && len(far) > carried && time.Since(began) < maxFarWait {
-			// More are coming, and with them a pass may be worth while.
+		if len(far) > carried {
+			grew = time.Now()
+		}
+		moreAreComing := h.loading.Load() > 0 && time.Since(grew) < maxBatchWait
+		if len(far) >= manyFar && moreAreComing && time.Since(began) < maxFarWait {
+			// With those, a pass may be worth while.
 			h.resuming, far = splitDraining(far)
 		}
+		carried = len(h.resuming)
 		for _, m := range far {
 			h.lag(m)
 		}
-		carried = len(h.resuming)
-		var pass func()
 		if len(near) > 0 {
-			pass = h.newPass(near, &known)
-		}
-		h.mu.Unlock()
-		if pass != nil {
+			pass := h.newPass(near, &known)
+			h.mu.Unlock()
 			pass()
-		} else if carried > 0 {
-			backoff.Sleep(h.ctx, maxBatchWait)
+			h.mu.Lock()
 		}
-		h.mu.Lock()
 	}
 	h.batching = false
 }

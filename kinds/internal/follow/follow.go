@@ -28,11 +28,13 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 
 	"github.com/watcherctl/watcherctl/internal/link"
+	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 )
 
@@ -117,6 +119,8 @@ func Headers(header nats.Header) kind.TextMap {
 // Streams follows the streams of one connection.
 type Streams struct {
 	api api
+	// loading is the process's turn.Limits.Loading.
+	loading *atomic.Int64
 
 	// mu guards the session and all its hubs and members. Feeds are offered
 	// signals under it, which keeps them in order; no request is made under it.
@@ -142,5 +146,7 @@ func (s *Streams) Subscribe(driver Kind, source *kind.Source, cursor string, fee
 
 // Shared gives the one [Streams] of a process.
 func Shared(env *kind.Env) *Streams {
-	return kind.Shared(env, func() *Streams { return &Streams{api: api{link: kind.Shared[link.Bus](env, nil).Link}} })
+	return kind.Shared(env, func() *Streams {
+		return &Streams{api: api{link: kind.Shared[link.Bus](env, nil).Link}, loading: turn.Of(env).Loading}
+	})
 }
