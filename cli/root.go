@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/watcherctl/watcherctl/cli/internal/show"
-	"github.com/watcherctl/watcherctl/internal/secret"
 	"github.com/watcherctl/watcherctl/internal/machine"
+	"github.com/watcherctl/watcherctl/internal/secret"
 	"github.com/watcherctl/watcherctl/kind"
 	"github.com/watcherctl/watcherctl/kinds"
 )

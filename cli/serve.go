@@ -100,7 +100,7 @@ func (s *server) serve(cmd *cobra.Command) error {
 		cfg.Listeners = []string{listener.Addr().String()}
 	}
 	go tidyMemory(ctx, cfg.Limits.Loading) // before the store is read, which takes the most memory
-	cfg.Limits.Loading.Add(manyLoading) // how many are stored is not known yet
+	cfg.Limits.Loading.Add(manyLoading)    // how many are stored is not known yet
 	disconnect, err := s.connect(cmd, &cfg)
 	if err != nil {
 		return err
