@@ -174,10 +174,15 @@ type keptWatch struct {
 	key      string
 	done     chan error
 	rebinds  atomic.Int64
+	// rebindTime is how long each Rebind takes.
+	rebindTime time.Duration
 }
 
 func (w *keptWatch) Rebind() (*contract.Bound, error) {
 	w.rebinds.Add(1)
+	if w.rebindTime > 0 {
+		time.Sleep(w.rebindTime)
+	}
 	bound, _ := w.contract.Bind(contract.Vars{})
 	return bound, nil
 }

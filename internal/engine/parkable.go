@@ -77,6 +77,8 @@ type parkable struct {
 	asStored bool
 	// queued: it waits for a waker on account of its signals.
 	queued bool
+	// timedHold: its terms have a hold by time. It never changes.
+	timedHold bool
 
 	// The scheduler's lock guards these. place is 1 for the first in its heap, and 0 for none.
 	place int32
@@ -101,6 +103,7 @@ func (h *Engine) Keep(b *contract.Bound, hosting Hosting, origin Origin) Kept {
 	}
 	past := hosting.Past[t.Name]
 	p := &parkable{scheduler: &h.scheduler, origin: origin, ledger: past.Ledger, kind: t.Pushes[0].Kind, secrets: t.Secrets}
+	p.timedHold = t.Hold.Success.For > 0 || t.Hold.Failure.For > 0
 	parseTime, bindTime := b.EvalTime()
 	if parseTime > maxRebindTime {
 		p.parsed = b.Contract()
@@ -153,11 +156,15 @@ func (p *parkable) Steer(name string, order terms.Order) {
 // Readmit wakes only a watch that is refused.
 func (p *parkable) Readmit(check func(*terms.Watch) error) {
 	p.mu.Lock()
+	_, t, err := p.rebind()
+	p.mu.Unlock()
+	admitted := err == nil && check(t) == nil // without the lock, since it may read a secret from a mount that hangs
+	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.group == nil && p.stop == goesOn {
-		if _, t, err := p.rebind(); err != nil || check(t) != nil {
-			p.wake()
-		}
+	if admitted {
+		check = func(*terms.Watch) error { return nil }
+	} else if p.stop == goesOn {
+		p.wake()
 	}
 	if p.group != nil {
 		p.group.Readmit(check)

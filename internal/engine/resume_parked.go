@@ -49,7 +49,7 @@ func (p *parkable) resumeParked(t *terms.Watch, hosting *Hosting, past Past) (ok
 	defer p.mu.Unlock()
 	p.scheduler.schedule(p, left)
 	if p.feed.subscription, p.queued = subscription, p.held != nil; p.queued {
-		p.scheduler.enqueue(p, routine)
+		p.enqueueForSignals()
 	}
 	return true
 }

@@ -17,8 +17,9 @@ const maxWakers = 256
 type priority int
 
 const (
-	urgent  priority = iota // a tick or a stop
-	routine                 // a signal
+	atOnce  priority = iota // a signal that may begin a hold by time; it gets a waker even past maxWakers
+	urgent                  // a tick or a stop
+	routine                 // any other signal
 )
 
 // scheduler is what an engine's parkable groups share: one timer, and the queues in
@@ -105,7 +106,7 @@ func (s *scheduler) fire() {
 func (s *scheduler) enqueue(p *parkable, in priority) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.queues[in] = append(s.queues[in], p); s.wakers < maxWakers {
+	if s.queues[in] = append(s.queues[in], p); s.wakers < maxWakers || in == atOnce {
 		if s.wakers++; s.wakers == 1 {
 			s.engine.freezes.acquire() // for the signals that wait
 		}
@@ -122,12 +123,13 @@ func (s *scheduler) next() *parkable {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for i, queue := range s.queues {
-		if len(queue) > 0 {
+		if len(queue) == 0 {
+			s.queues[i] = nil
+		} else if s.wakers <= maxWakers || priority(i) == atOnce {
 			p := queue[0]
 			queue[0], s.queues[i] = nil, queue[1:]
 			return p
 		}
-		s.queues[i] = nil
 	}
 	if s.wakers--; s.wakers == 0 {
 		s.engine.freezes.release()

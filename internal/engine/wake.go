@@ -44,9 +44,18 @@ func (p *parkable) hold(signal kind.Signal) (room <-chan struct{}) {
 	}
 	if p.held.add(signal); !p.queued {
 		p.queued = true
-		p.scheduler.enqueue(p, routine)
+		p.enqueueForSignals()
 	}
 	return nil
+}
+
+// enqueueForSignals lets no hold by time wait: the next event could end it before it was checked.
+func (p *parkable) enqueueForSignals() {
+	if p.timedHold {
+		p.scheduler.enqueue(p, atOnce)
+	} else {
+		p.scheduler.enqueue(p, routine)
+	}
 }
 
 func (h *heldSignals) add(signal kind.Signal) {

@@ -14,8 +14,8 @@ import (
 	"github.com/watcherctl/watcherctl/internal/terms"
 )
 
-// behindABurst gives a parked watch whose event waits for three seconds to be
-// judged, since the store takes nothing until reopen is called.
+// behindABurst gives a parked watch whose event comes after three seconds' worth of
+// others, since the store takes nothing until reopen is called.
 func (k *keeper) behindABurst(settings, state string) (w *keptWatch, reopen func()) {
 	others := streamed(k.t, "")
 	for i := range 3 * 256 {
@@ -56,14 +56,15 @@ func TestNothingOvertakesAnEventThatWaitedForAWaker(t *testing.T) {
 func TestAFreezeBeforeTheWakingIsNoPartOfAHold(t *testing.T) {
 	for _, frozen := range []bool{false, true} {
 		withKeeper(t, nil, func(k *keeper) {
-			w, reopen := k.behindABurst("hold {\nsuccess = \"20s\"\n}", "ok")
+			w := k.keep(streamed(t, "hold {\nsuccess = \"20s\"\n}"), "k", true, false)
+			w.rebindTime = 3 * time.Second
+			pass(time.Minute)
+			k.stream.latest.Offer(event("ok"))
 			sent, want := time.Now(), 20*time.Second
 			if frozen {
 				k.engine.MissFreezeChecks()
 				want += 3 * time.Second
 			}
-			pass(5 * time.Second)
-			reopen()
 			if took := w.wantEnd("success/condition").EndedAt.Sub(sent); took != want {
 				t.Errorf("with a freeze %v, it ended after %s, want %s", frozen, took, want)
 			}
@@ -118,4 +119,29 @@ func (k *keeper) keepBound(bound *contract.Bound) *keptWatch {
 	w.Kept = k.engine.Keep(bound, hosting, w)
 	k.kept = append(k.kept, w)
 	return w
+}
+
+func TestABurstDoesNotKeepAHoldFromDeciding(t *testing.T) {
+	for _, c := range []struct{ class, held, next string }{{"failure", "bad", "ok"}, {"success", "ok", "bad"}} {
+		withKeeper(t, nil, func(k *keeper) {
+			w, reopen := k.behindABurst("hold {\n"+c.class+" = \"1s\"\n}", c.held)
+			pass(2500 * time.Millisecond)
+			k.stream.latest.Offer(event(c.next))
+			pass(2 * time.Second)
+			reopen()
+			w.wantEnd(c.class + "/condition")
+		})
+	}
+}
+
+func TestAPolicyCheckThatHangsHoldsUpNoEvent(t *testing.T) {
+	withKeeper(t, nil, func(k *keeper) {
+		w := k.keep(streamed(t, ""), "k", true, false)
+		pass(time.Minute)
+		w.Readmit(func(*terms.Watch) error {
+			k.stream.publish("ok")
+			w.wantEnd("success/condition")
+			return nil
+		})
+	})
 }
