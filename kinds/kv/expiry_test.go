@@ -100,6 +100,25 @@ func TestAKeySetAgainAfterItExpiredIsAGap(t *testing.T) {
 	w.Expect("gap")
 }
 
+func TestWatchesThatResumeInOnePassHearThatTheKeyExpired(t *testing.T) {
+	r := newFixture(t, "lease", "held")
+	first := r.watch("lease", "")
+	stored := first.Expect("up held").Answer.At
+	first.Close()
+	r.expire("lease")
+	const longer = 3 * time.Second // for which the new value stays
+	time.Sleep(time.Until(stored.Add(longer + life)))
+	feedtest.Must(r.js.UpdateKeyValue(r.Context(), jetstream.KeyValueConfig{Bucket: "jobs", TTL: longer}))(r)
+	r.put("lease", "again")
+	watches := make([]*feedtest.Watch, 20)
+	for i := range watches {
+		watches[i] = r.watch("lease", first.Cursor)
+	}
+	for _, w := range watches {
+		w.Expect("up gap")
+	}
+}
+
 func TestADrainFindsPurgedKeys(t *testing.T) {
 	r := newFixture(t, "k.a", "a", "k.b", "b", "k.c", "c", "k.d", "d")
 	w := r.watch("k.*", "")

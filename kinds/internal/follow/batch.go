@@ -20,12 +20,34 @@ const (
 	// manyFar members wait for more like them while watches are being loaded, for maxFarWait at most.
 	// To fetch for each from far back in a large stream can keep the server from answering at all.
 	manyFar, maxFarWait = 250, time.Minute
+	// A watch that has just subscribed waits ten seconds for a drain, which a batch may take.
+	// After drainPatience it may wait far less, so a drain takes its member out of the batch.
+	drainPatience = 5 * time.Second
 )
+
+type batchState uint8
+
+const (
+	noBatch batchState = iota
+	// inBatch: the member waits for a pass, or is in one.
+	inBatch
+	// leftBatch is for good, since the pass that it left may still be running.
+	leftBatch
+)
+
+// batches reports whether a member that joined a batch is still in it.
+func (h *hub) batches(m *member) bool { return m.hub == h && m.batch == inBatch }
+
+func (m *member) endBatch() {
+	if m.batch == inBatch {
+		m.batch = noBatch
+	}
+}
 
 // batchResume has a member that carries on from a cursor wait for others like it. In
 // a restart they come over seconds, and one pass can serve them all.
 func (h *hub) batchResume(m *member) {
-	m.lagging = true
+	m.lagging, m.batch = true, inBatch
 	if h.resuming = append(h.resuming, m); !h.batching {
 		h.batching = true
 		h.spawn(h.resumeBatches)
@@ -65,7 +87,7 @@ func (h *hub) resumeBatches() {
 // takeBatch gives the resuming members that have something left to read.
 func (h *hub) takeBatch(known *survey) (late []*member) {
 	for _, m := range h.resuming {
-		if m.hub != h {
+		if !h.batches(m) {
 			continue
 		}
 		if m.seq = known.skip(m, h.covered); m.seq < h.reached {
@@ -128,7 +150,7 @@ func (h *hub) byDistance(late []*member) (far, near []*member) {
 func (h *hub) newPass(late []*member, known *survey) func() {
 	var members subject.Index[*member]
 	for _, m := range late {
-		m.lagging = true
+		m.lagging, m.batch = true, inBatch
 		for _, filter := range m.spec.Filters {
 			members.Add(filter, m)
 		}
@@ -141,7 +163,7 @@ func (h *hub) newPass(late []*member, known *survey) func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, m := range late {
-			if m.hub != h {
+			if !h.batches(m) {
 				continue
 			}
 			if m.refused == 0 {
@@ -174,7 +196,8 @@ func (h *hub) scan(r reader, members *subject.Index[*member], known *survey, aft
 		h.mu.Lock()
 		for i := range p.messages {
 			members.Match(p.messages[i].Subject, func(m *member) {
-				if m.hub == h && m.refused == 0 {
+				if h.batches(m) && m.refused == 0 {
+					m.checkExpired(&p.messages[i], h.info.Config.MaxAge)
 					m.offer(&p.messages[i])
 				}
 			})

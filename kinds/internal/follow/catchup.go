@@ -16,6 +16,7 @@ const maxWorkers = 32
 
 // lag hands a member to the workers.
 func (h *hub) lag(m *member) {
+	m.endBatch()
 	m.lagging = true
 	h.lagQueue = append(h.lagQueue, m)
 	h.startWorker()
@@ -66,6 +67,7 @@ func (h *hub) work() {
 // settle answers the drains that are due, and makes the member live if it has
 // caught up.
 func (h *hub) settle(m *member) bool {
+	m.endBatch()
 	if m.due() && !m.unchecked {
 		m.drained(m.measured)
 	}

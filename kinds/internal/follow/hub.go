@@ -90,6 +90,7 @@ func (h *hub) release(m *member) (last bool) {
 			m.seq = max(m.seq, h.reached)
 		}
 	}
+	m.endBatch()
 	m.hub, m.indexed, m.lagging, m.measured = nil, false, false, 0
 	if h.size--; h.size == 0 {
 		h.end(nil)
@@ -286,6 +287,8 @@ func (h *hub) admit(batch []*member, now *info, held map[string]uint64) {
 		switch {
 		case !m.positioned() || m.seq < m.current || m.drains > 0 || m.values.partial:
 			m.behind = max(m.behind, now.State.LastSeq)
+			h.lag(m)
+		case m.seq < m.behind && m.batch == leftBatch:
 			h.lag(m)
 		case m.seq < m.behind && resumed:
 			h.batchResume(m)

@@ -45,6 +45,7 @@ type member struct {
 	// unchecked: before they are answered, the values have to be looked for.
 	unchecked bool
 
+	batch                    batchState
 	failures                 uint8
 	health                   kind.SignalKind // Up or Down, as last reported
 	indexed, lagging, closed bool
@@ -68,6 +69,9 @@ func (m *member) Drain() {
 		m.drained(m.drains)
 	} else if m.indexed && !m.lagging {
 		m.seq = max(m.seq, m.hub.reached)
+		m.hub.lag(m)
+	} else if m.batch == inBatch && time.Since(m.since) > drainPatience {
+		m.batch = leftBatch
 		m.hub.lag(m)
 	}
 }
