@@ -1,14 +1,18 @@
 package jetstream
 
 import (
+	"context"
 	"fmt"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/watcherctl/watcherctl/internal/backoff"
 	"github.com/watcherctl/watcherctl/internal/turn"
 	"github.com/watcherctl/watcherctl/kind"
 	"github.com/watcherctl/watcherctl/kinds/internal/feedtest"
@@ -293,6 +297,29 @@ func TestManyWatchesFarBehindStopWaitingForMore(t *testing.T) {
 	watches[7].Expect("up a")
 	r.publish("jobs.299", "z")
 	watches[299].Expect("up z")
+}
+
+func TestATrickleOfResumesHoldsUpNoWatchThatIsFarBehind(t *testing.T) {
+	t.Parallel()
+	r := newFixture(t, "")
+	first := r.watch("jobs.first", spec.FromNew, "")
+	first.Expect("up")
+	r.flood("jobs.other", 24_000)
+	r.publish("jobs.0", "a")
+	watches := make([]*feedtest.Watch, 300)
+	for i := range watches {
+		watches[i] = r.watch(fmt.Sprint("jobs.", i), spec.FromNew, first.Cursor)
+	}
+	var trickle sync.WaitGroup
+	defer trickle.Wait()
+	ctx, stop := context.WithCancel(t.Context())
+	defer stop()
+	trickle.Go(func() {
+		for backoff.Sleep(ctx, 200*time.Millisecond) {
+			r.watch("jobs.later", spec.FromNew, first.Cursor)
+		}
+	})
+	watches[0].Expect("up a")
 }
 
 func TestLaterBatchesOfARestartMissNothing(t *testing.T) {

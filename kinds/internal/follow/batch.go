@@ -15,8 +15,9 @@ const (
 	scanRatio = 32
 	// minScanned is the fewest members that are worth a consumer.
 	minScanned = 16
-	// A batch is complete when nobody has joined it for batchQuiet, or after maxBatchWait.
-	batchQuiet, maxBatchWait = 50 * time.Millisecond, 2 * time.Second
+	// A batch is complete when nobody has joined it for batchQuiet, or after batchWait.
+	// While watches are being loaded, it may take maxBatchWait.
+	batchQuiet, batchWait, maxBatchWait = 50 * time.Millisecond, 200 * time.Millisecond, 2 * time.Second
 	// manyFar members wait for more like them while watches are being loaded, for maxFarWait at most.
 	// To fetch for each from far back in a large stream can keep the server from answering at all.
 	manyFar, maxFarWait = 250, time.Minute
@@ -116,7 +117,9 @@ func splitDraining(members []*member) (others, draining []*member) {
 func (h *hub) awaitBatch() (came bool) {
 	began := time.Now()
 	for size := 0; !h.ended && (size == 0 || len(h.resuming) > size || h.admitting || h.routing) && time.Since(began) < maxBatchWait; {
-		size = len(h.resuming)
+		if size = len(h.resuming); size > 0 && h.loading.Load() == 0 && time.Since(began) > batchWait {
+			break
+		}
 		h.mu.Unlock()
 		backoff.Sleep(h.ctx, batchQuiet)
 		h.mu.Lock()
