@@ -18,6 +18,9 @@ type gates struct {
 	unstored int
 	// orders are the gates' orders that came meanwhile.
 	orders []terms.Dispatch
+	// cancelled are the members that those orders had already cancelled. They are counted
+	// after the orders, or their gates would let the remaining members go as unneeded.
+	cancelled []*member
 	// toggles has, by member, the Stamp of the latest pause or resume among those
 	// that were stored before the start.
 	toggles map[*member]uint64
@@ -67,6 +70,9 @@ func (g *Group) restoreGateOrders() {
 			g.gates.Steer(d.Name, d.Order)
 		}
 	}
+	for _, m := range g.gates.cancelled {
+		g.countEnding(m)
+	}
 	toggles := slices.DeleteFunc(g.gates.orders, func(d terms.Dispatch) bool { return !d.Order.Toggles() })
 	latest := map[*member]terms.Order{}
 	for _, d := range toggles {
@@ -79,7 +85,7 @@ func (g *Group) restoreGateOrders() {
 	for m, order := range latest {
 		g.pass(m, terms.Order{Verb: order.Verb, Caller: order.Caller})
 	}
-	g.gates.orders, g.gates.toggles = nil, nil
+	g.gates.orders, g.gates.cancelled, g.gates.toggles = nil, nil, nil
 }
 
 // steerGate takes a gate's own order.
@@ -110,14 +116,22 @@ func (g *Group) tell(m *member, in machine.Input) {
 
 // count takes a member's stored receipt to its gates.
 func (g *Group) count(m *member) {
-	g.gates.End(m.ending)
-	for _, name := range m.place.Gates {
-		g.tell(g.member(name), machine.Counted{Member: m.ending, Counts: g.gates.Counts(name)})
+	if m.hadEnded && m.ending.ByGate != "" && !m.ending.Unneeded() {
+		g.gates.cancelled = append(g.gates.cancelled, m)
+	} else {
+		g.countEnding(m)
 	}
 	if m.hadEnded {
 		if g.gates.unstored--; g.gates.unstored == 0 {
 			g.wake(g.members...)
 		}
+	}
+}
+
+func (g *Group) countEnding(m *member) {
+	g.gates.End(m.ending)
+	for _, name := range m.place.Gates {
+		g.tell(g.member(name), machine.Counted{Member: m.ending, Counts: g.gates.Counts(name)})
 	}
 }
 

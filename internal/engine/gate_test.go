@@ -204,6 +204,21 @@ func TestCancellingAGateCancelsItsMembers(t *testing.T) {
 	}
 }
 
+func TestASuccessorFinishesCancellingAGate(t *testing.T) {
+	withRig(t, polled("a")+polled("b", afterA)+gate("g", "a b"), func(r *rig) {
+		past := map[string]engine.Past{"a": r.pastOf("a"), "b": {Ledger: cutOff{r.pastOf("b").Ledger}}, "g": r.pastOf("g")}
+		r.done = make(chan error, 1)
+		r.Group = engine.New(engine.Config(r.cfg)).Start(r.bound, engine.Hosting{Key: "k", Past: past, OnDone: func(err error) { r.done <- err }})
+		r.order("g", terms.Order{Verb: terms.Cancel})
+		pass(time.Second)
+		r.wantEnd("a", "cancelled/requested")
+		r.crash(engine.Hosting{})
+		r.wantDone(nil)
+		r.wantEnd("b", "cancelled/requested")
+		r.wantGate("g", "cancelled/requested", "cancelled cancelled")
+	})
+}
+
 func TestFailFastLeavesMembersToTheirGate(t *testing.T) {
 	withRig(t, pushed("a")+pushed("b")+pushed("c")+pushed("d")+gate("g", "a b", "need = 1")+gate("h", "d"), func(r *rig) {
 		r.cfg.FailFast = true
