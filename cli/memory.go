@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/watcherctl/watcherctl/internal/backoff"
 	"github.com/watcherctl/watcherctl/internal/turn"
 )
 
@@ -60,22 +61,15 @@ func fitMemory(system turn.System) int64 {
 // keeps the room, and marks all of it every two minutes even when idle. GOGC in
 // the environment turns this off, and GOMEMLIMIT still holds.
 func tidyMemory(ctx context.Context, loading *atomic.Int64) {
-	ticker := time.NewTicker(2 * time.Second)
-	defer ticker.Stop()
-	if os.Getenv("GOGC") != "" {
-		ticker.Stop()
-	} else {
-		debug.SetGCPercent(mostPercent) // a start may have much to load
-	}
 	given := fitMemory(turn.ThisSystem())
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	debug.SetGCPercent(mostPercent) // a start may have much to load
 	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/heap/allocs:bytes"}}
 	var seen, lastLive, tidied uint64
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	// A ticker would give a short period after a long collection, and that would look idle.
+	for backoff.Sleep(ctx, 2*time.Second) {
 		metrics.Read(samples)
 		live, allocated := max(samples[0].Value.Uint64(), 1), samples[1].Value.Uint64()
 		idle, garbage := allocated-seen < max(idleBytes, live/idlePart), min((allocated-seen)/2, room)
@@ -88,14 +82,16 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) {
 		if loading.Load() >= manyLoading {
 			idle, percent = false, int(min(max(100*loadingRoom/live, 100), mostPercent))
 		}
-		if idle && live > largeHeap {
+		// Freeing takes many seconds on a large heap. Work may return meanwhile, so the percentage stays.
+		free := idle && allocated-tidied > max(live/4, idleRoom)
+		if idle && !free && live > largeHeap {
 			// Only with no percentage does the runtime force no collections. The
 			// limit covers a burst until the next look.
 			percent, limit = -1, min(given, int64(2*live+4*largeHeap))
 		}
 		debug.SetMemoryLimit(limit)
 		debug.SetGCPercent(percent)
-		if idle && allocated-tidied > max(live/4, idleRoom) {
+		if free {
 			debug.FreeOSMemory()
 			tidied = allocated
 		}
