@@ -20,6 +20,8 @@ const (
 	// Watches that are allocated among much garbage fragment the heap for as long as they are
 	// open. So growingRoom applies while the live heap grows by more than growth in two seconds.
 	growingRoom, growth = 10 << 20, 4 << 20
+	// The gaps that garbage leaves grow with it, so a hugeHeap may have only hugePercent.
+	hugeHeap, hugePercent = 1 << 30, 25
 	// A daemon is idle if in two seconds it allocates less than idleBytes, or less than
 	// its live heap divided by idlePart.
 	idleBytes, idlePart = 8 << 20, 32
@@ -81,6 +83,8 @@ func tidyMemory(ctx context.Context, loading *atomic.Int64) {
 		percent, limit := int(min(max(100*garbage/live, 40), mostPercent)), given
 		if loading.Load() >= manyLoading {
 			idle, percent = false, int(min(max(100*loadingRoom/live, 100), mostPercent))
+		} else if live > hugeHeap {
+			percent = hugePercent
 		}
 		// Freeing takes many seconds on a large heap. Work may return meanwhile, so the percentage stays.
 		free := idle && allocated-tidied > max(live/4, idleRoom)
