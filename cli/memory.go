@@ -20,7 +20,7 @@ const (
 	// Watches that are allocated among much garbage fragment the heap for as long as they are
 	// open. So growingRoom applies while the live heap grows by more than growth in two seconds.
 	growingRoom, growth = 10 << 20, 4 << 20
-	// The gaps that garbage leaves grow with it, so a hugeHeap may have only hugePercent.
+	// More garbage fragments the heap more, so past hugeHeap it is held to hugePercent instead.
 	hugeHeap, hugePercent = 1 << 30, 25
 	// A daemon is idle if in two seconds it allocates less than idleBytes, or less than
 	// its live heap divided by idlePart.

@@ -11,7 +11,7 @@ import (
 )
 
 // maxWakers bounds the woken watches whose first records are not stored yet. The
-// others stay parked, so a burst goes at the pace of the store.
+// others stay parked, so a burst goes at the pace of the store. Only atOnce passes it.
 const maxWakers = 256
 
 type priority int

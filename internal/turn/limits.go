@@ -48,7 +48,8 @@ type Limits struct {
 	Idle int64
 	// Open counts the connections and HTTP requests that are held against Idle.
 	Open *atomic.Int64
-	// Loading counts the stored submissions that are being loaded.
+	// Loading counts the stored submissions that are being loaded. Until serve has
+	// read the index, it holds a high estimate.
 	Loading *atomic.Int64
 	// FewTasks is true if commands may well reach the limit on tasks.
 	FewTasks bool

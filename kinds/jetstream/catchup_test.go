@@ -280,20 +280,27 @@ func TestManyWatchesResumeInOnePass(t *testing.T) {
 	}
 }
 
+// resumeFarBehind resumes 300 watches from a cursor that is too far back for a shared pass.
+// Only watch 7 has missed an event.
+func (r *fixture) resumeFarBehind() (watches []*feedtest.Watch, cursor string) {
+	first := r.watch("jobs.first", spec.FromNew, "")
+	first.Expect("up")
+	r.flood("jobs.other", 24_000)
+	r.publish("jobs.7", "a")
+	watches = make([]*feedtest.Watch, 300)
+	for i := range watches {
+		watches[i] = r.watch(fmt.Sprint("jobs.", i), spec.FromNew, first.Cursor)
+	}
+	return watches, first.Cursor
+}
+
 func TestManyWatchesFarBehindStopWaitingForMore(t *testing.T) {
 	t.Parallel()
 	r := newFixture(t, "")
 	env := feedtest.Env(feedtest.Link(t, r.server.Connect(t)))
 	turn.Of(env).Loading.Add(1) // a load that never ends
 	r.driver = newSubscriber(env)
-	first := r.watch("jobs.first", spec.FromNew, "")
-	first.Expect("up")
-	r.flood("jobs.other", 12_000)
-	r.publish("jobs.7", "a")
-	watches := make([]*feedtest.Watch, 300)
-	for i := range watches {
-		watches[i] = r.watch(fmt.Sprint("jobs.", i), spec.FromNew, first.Cursor)
-	}
+	watches, _ := r.resumeFarBehind()
 	watches[7].Expect("up a")
 	r.publish("jobs.299", "z")
 	watches[299].Expect("up z")
@@ -302,24 +309,17 @@ func TestManyWatchesFarBehindStopWaitingForMore(t *testing.T) {
 func TestATrickleOfResumesHoldsUpNoWatchThatIsFarBehind(t *testing.T) {
 	t.Parallel()
 	r := newFixture(t, "")
-	first := r.watch("jobs.first", spec.FromNew, "")
-	first.Expect("up")
-	r.flood("jobs.other", 24_000)
-	r.publish("jobs.0", "a")
-	watches := make([]*feedtest.Watch, 300)
-	for i := range watches {
-		watches[i] = r.watch(fmt.Sprint("jobs.", i), spec.FromNew, first.Cursor)
-	}
+	watches, cursor := r.resumeFarBehind()
 	var trickle sync.WaitGroup
 	defer trickle.Wait()
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	trickle.Go(func() {
 		for backoff.Sleep(ctx, 200*time.Millisecond) {
-			r.watch("jobs.later", spec.FromNew, first.Cursor)
+			r.watch("jobs.later", spec.FromNew, cursor)
 		}
 	})
-	watches[0].Expect("up a")
+	watches[7].Expect("up a")
 }
 
 func TestLaterBatchesOfARestartMissNothing(t *testing.T) {

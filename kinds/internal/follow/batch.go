@@ -21,8 +21,8 @@ const (
 	// manyFar members wait for more like them while watches are being loaded, for maxFarWait at most.
 	// To fetch for each from far back in a large stream can keep the server from answering at all.
 	manyFar, maxFarWait = 250, time.Minute
-	// A watch that has just subscribed waits ten seconds for a drain, which a batch may take.
-	// After drainPatience it may wait far less, so a drain takes its member out of the batch.
+	// A watch that has just subscribed allows a drain ten seconds, and later a quarter of one.
+	// So a drain that comes after drainPatience takes its member out of the batch.
 	drainPatience = 5 * time.Second
 )
 
@@ -32,12 +32,12 @@ const (
 	noBatch batchState = iota
 	// inBatch: the member waits for a pass, or is in one.
 	inBatch
-	// leftBatch is for good, since the pass that it left may still be running.
+	// leftBatch: a drain took it out. It joins no other, since the pass that it left may still be running.
 	leftBatch
 )
 
-// batches reports whether a member that joined a batch is still in it.
-func (h *hub) batches(m *member) bool { return m.hub == h && m.batch == inBatch }
+// hasInBatch reports whether a member that joined a batch is still in it.
+func (h *hub) hasInBatch(m *member) bool { return m.hub == h && m.batch == inBatch }
 
 func (m *member) endBatch() {
 	if m.batch == inBatch {
@@ -88,7 +88,7 @@ func (h *hub) resumeBatches() {
 // takeBatch gives the resuming members that have something left to read.
 func (h *hub) takeBatch(known *survey) (late []*member) {
 	for _, m := range h.resuming {
-		if !h.batches(m) {
+		if !h.hasInBatch(m) {
 			continue
 		}
 		if m.seq = known.skip(m, h.covered); m.seq < h.reached {
@@ -166,7 +166,7 @@ func (h *hub) newPass(late []*member, known *survey) func() {
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		for _, m := range late {
-			if !h.batches(m) {
+			if !h.hasInBatch(m) {
 				continue
 			}
 			if m.refused == 0 {
@@ -199,7 +199,7 @@ func (h *hub) scan(r reader, members *subject.Index[*member], known *survey, aft
 		h.mu.Lock()
 		for i := range p.messages {
 			members.Match(p.messages[i].Subject, func(m *member) {
-				if h.batches(m) && m.refused == 0 {
+				if h.hasInBatch(m) && m.refused == 0 {
 					m.checkExpired(&p.messages[i], h.info.Config.MaxAge)
 					m.offer(&p.messages[i])
 				}
